@@ -1,0 +1,5 @@
+import sys
+
+from lbc_pose.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The `lbc-pose` command."""

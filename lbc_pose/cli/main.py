@@ -1,0 +1,39 @@
+"""Entry point of `lbc-pose`."""
+
+import argparse
+import importlib
+import sys
+
+from lbc_pose.errors import InputError
+
+# Each command is a module here with `add_arguments(parser)` and `run(arguments)`. Only the chosen one is
+# imported, which keeps start-up short and torch and ROS optional.
+COMMANDS = {
+    "demo": "fly a simulated approach through the ROS graph and write a report",
+    "run": "start the ROS graph without ros2 launch",
+    "replay": "estimate poses from a sequence folder or a bag",
+    "simulate": "write a simulated approach, with truth",
+    "ship": "make a ship folder from a mesh, and train its networks",
+    "calibrate": "import a camera calibration, or calibrate the laser",
+    "bench": "score the estimator on the scale-model bench",
+    "benchmark": "reproduce the published figures",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="lbc-pose", description="A ship deck's 6D pose, for landing on it.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"lbc_pose.cli.{name}")
+            module.add_arguments(command)
+    arguments = parser.parse_args(argv)
+    try:
+        return module.run(arguments) or 0
+    except (InputError, OSError) as error:
+        print(f"lbc-pose: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

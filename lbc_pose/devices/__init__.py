@@ -1,0 +1,1 @@
+"""Cameras, range finders, the autopilot link and the bench gimbal."""

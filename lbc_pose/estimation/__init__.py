@@ -1,0 +1,1 @@
+"""Solver, laser model, tracker, filter, integrity and guidance."""

@@ -1,0 +1,58 @@
+"""File plumbing shared by every reader and writer."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from lbc_pose.errors import InputError
+
+MAX_YAML_BYTES = 4 << 20
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch path (same suffix) that replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Read a YAML mapping, with its top-level keys in lower case."""
+    try:
+        if path.stat().st_size > MAX_YAML_BYTES:
+            raise InputError(f"{path}: larger than the {MAX_YAML_BYTES >> 20} MB limit for YAML files")
+        content = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected 'name: value' lines")
+    return {str(key).lower(): value for key, value in content.items()}
+
+
+def write_yaml(path: Path, content: dict[str, Any]) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(yaml.safe_dump(content, sort_keys=False, default_flow_style=None), "utf-8")
+
+
+def finite_numbers(value: Any, count: int, what: str) -> np.ndarray:
+    """`count` finite numbers out of a parsed value; `what` names the file and key in the error."""
+    try:
+        numbers = np.array(value, dtype=float).reshape(count)
+        if np.isfinite(numbers).all():
+            return numbers
+    except (TypeError, ValueError):
+        pass
+    expected = "a number" if count == 1 else f"a list of {count} numbers"
+    raise InputError(f"{what} is missing" if value is None else f"{what} must be {expected}, not {value!r}")

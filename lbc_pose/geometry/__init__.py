@@ -1,0 +1,1 @@
+"""One pose type and the camera models."""

@@ -1,0 +1,1 @@
+"""The ONNX networks that find the ship and its landmarks."""

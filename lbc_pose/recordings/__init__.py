@@ -1,0 +1,1 @@
+"""Sequence folders, bags and result files."""

@@ -1,0 +1,68 @@
+"""The mesh edges that can show as edges in an image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lbc_pose.ship.mesh import Mesh
+
+CREASE_COSINE = float(np.cos(np.radians(25.0)))
+PAINT_STEP = 24  # of 255, in any channel
+MAX_EDGES = 30_000  # the longest are kept, which bounds the cost of a view whatever the mesh
+WATERLINE_MARGIN = 0.15  # of the landing spot's height above the sea
+
+
+@dataclass(frozen=True, eq=False)
+class MeshEdges:
+    """Edges cut off above the waves. A sharp one shows from anywhere, a smooth one only on the outline."""
+
+    ends: np.ndarray  # (n, 2, 3)
+    sharp: np.ndarray  # (n,) a crease, a change of paint or an open border
+    normals: np.ndarray  # (n, 2, 3) of the two faces, on the same side of the surface
+    lowest_z: float
+
+
+def find_edges(mesh: Mesh, waterline_z: float) -> MeshEdges:
+    vertices, faces, kept = _weld(mesh)
+    starts, stops = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+    keys = np.minimum(starts, stops) * len(vertices) + np.maximum(starts, stops)
+    order = np.argsort(keys, kind="stable")
+    first = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    sharing = np.diff(first, append=len(keys))
+    one, other = order[first], order[first + (sharing > 1)]
+
+    face_one, face_other = kept[one // 3], kept[other // 3]
+    same_winding = np.where(starts[one] == starts[other], -1.0, 1.0)[:, None]
+    normals = np.stack([mesh.normals[face_one], mesh.normals[face_other] * same_winding], axis=1)
+    cosine = np.einsum("ij,ij->i", normals[:, 0], normals[:, 1])
+    repainted = np.abs(mesh.colours[face_one].astype(int) - mesh.colours[face_other]).max(axis=1) > PAINT_STEP
+    sharp = (sharing != 2) | (cosine < CREASE_COSINE) | repainted
+
+    lowest_z = waterline_z + WATERLINE_MARGIN * abs(waterline_z)
+    ends = np.stack([vertices[starts[one]], vertices[stops[one]]], axis=1)
+    useful = np.flatnonzero((sharp | (cosine < 1 - 1e-6)) & (ends[:, :, 2].max(axis=1) > lowest_z))
+    ends = _cut_below(ends[useful], lowest_z)
+    worth = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) * np.where(sharp[useful], 4.0, 1.0)
+    best = np.sort(np.argsort(-worth, kind="stable")[:MAX_EDGES])
+    return MeshEdges(ends[best], sharp[useful[best]], normals[useful[best]], lowest_z)
+
+
+def _weld(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Join coincident vertices; drop degenerate faces and the second copy of two-sided ones."""
+    cells = (mesh.vertices - mesh.vertices.min(axis=0)) / np.ptp(mesh.vertices, axis=0).max()
+    keys = np.rint(cells * 1e6).astype(np.int64) @ [1 << 40, 1 << 20, 1]
+    _, representative, index = np.unique(keys, return_index=True, return_inverse=True)
+    faces = index[mesh.faces]
+    ordered = np.sort(faces, axis=1)
+    order = np.lexsort(ordered.T)
+    kept = order[np.diff(ordered[order], axis=0, prepend=-1).any(axis=1)]
+    kept = np.sort(kept[np.diff(ordered[kept], axis=1).all(axis=1) & mesh.normals[kept].any(axis=1)])
+    return mesh.vertices[representative], faces[kept], kept
+
+
+def _cut_below(ends: np.ndarray, lowest_z: float) -> np.ndarray:
+    for end in (0, 1):
+        low = ends[:, end, 2] < lowest_z
+        under, over = ends[low, end], ends[low, 1 - end]
+        ends[low, end] = under + (over - under) * ((lowest_z - under[:, 2:]) / (over[:, 2:] - under[:, 2:]))
+    return ends

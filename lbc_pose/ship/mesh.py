@@ -1,0 +1,61 @@
+"""Triangles with one colour each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from lbc_pose.errors import InputError
+from lbc_pose.files import atomic_path
+
+MAX_TRIANGLES = 5_000_000
+MAX_MESH_BYTES = 1 << 30
+
+
+@dataclass(eq=False)
+class Mesh:
+    vertices: np.ndarray  # (n, 3) float64
+    faces: np.ndarray  # (m, 3) int32
+    colours: np.ndarray  # (m, 3) uint8 RGB
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        """Unit face normals. Their sign means nothing, as CAD meshes are wound either way."""
+        corners = self.vertices[self.faces]
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        return normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
+
+
+def load_mesh(path: Path) -> Mesh:
+    """Any format that trimesh reads; parts are joined and textures become face colours."""
+    import trimesh  # slow to import, and not every process needs a mesh
+
+    if not path.is_file():
+        raise InputError(f"{path}: no such mesh file")
+    if path.stat().st_size > MAX_MESH_BYTES:
+        raise InputError(f"{path}: larger than the {MAX_MESH_BYTES >> 30} GB limit for meshes")
+    try:
+        scene = trimesh.load_scene(path, process=False)
+        parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and len(part.faces)]
+        for part in parts:
+            if isinstance(part.visual, trimesh.visual.TextureVisuals):
+                colours = np.broadcast_to(part.visual.to_color().vertex_colors, (len(part.vertices), 4))
+                part.visual = trimesh.visual.ColorVisuals(part, vertex_colors=colours)
+        face_colours = [part.visual.face_colors[:, :3] for part in parts]  # type: ignore[union-attr]
+    except Exception as error:  # trimesh's parsers raise whatever they trip over
+        raise InputError(f"{path}: cannot be read as a mesh: {' '.join(str(error).split())}") from error
+    if not 0 < sum(len(part.faces) for part in parts) <= MAX_TRIANGLES:
+        raise InputError(f"{path}: a mesh must have 1 to {MAX_TRIANGLES:,} triangles")
+    vertices, faces = trimesh.util.append_faces([p.vertices for p in parts], [p.faces for p in parts])
+    if not np.isfinite(vertices).all() or faces.min() < 0 or faces.max() >= len(vertices):
+        raise InputError(f"{path}: the mesh has vertices that are missing or not finite")
+    return Mesh(np.array(vertices, np.float64), np.array(faces, np.int32), np.concatenate(face_colours))
+
+
+def save_mesh(mesh: Mesh, path: Path) -> None:
+    """PLY keeps the face colours."""
+    import trimesh
+
+    with atomic_path(path) as scratch:
+        trimesh.Trimesh(mesh.vertices, mesh.faces, face_colors=mesh.colours, process=False).export(scratch)

@@ -1,0 +1,83 @@
+"""A ship folder in memory."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from lbc_pose.errors import InputError
+from lbc_pose.files import finite_numbers, read_yaml
+from lbc_pose.resources import bundled_ship
+from lbc_pose.ship.edges import MeshEdges, find_edges
+from lbc_pose.ship.mesh import Mesh, load_mesh
+from lbc_pose.ship.rays import RayCaster
+
+FORMAT_VERSION = 1
+MAX_LANDMARKS = 128
+
+
+@dataclass(eq=False)
+class Ship:
+    """Everything is in the ship frame: metres, x to the bow, y to port, z up, origin at the landing spot."""
+
+    mesh: Mesh
+    waterline_z: float
+    landmarks: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    landmark_names: tuple[str, ...] = ()
+    folder: Path | None = None
+    mesh_path: Path | None = None
+
+    @staticmethod
+    def load(folder: Path | None = None) -> Ship:
+        """Read a ship folder; the bundled ship by default."""
+        folder = folder or bundled_ship()
+        path = folder / "ship.yaml"
+        content = read_yaml(path)
+        version = content.get("format_version", FORMAT_VERSION)
+        if version != FORMAT_VERSION:
+            raise InputError(f"{path}: format_version {version!r} is unknown; this release reads {FORMAT_VERSION}")
+        if not isinstance(content.get("mesh"), str):
+            raise InputError(f"{path}: 'mesh' must name the mesh file")
+        waterline_z = finite_numbers(content.get("waterline_z"), 1, f"{path}: 'waterline_z'")[0]
+        named = content.get("landmarks") or {}
+        if not isinstance(named, dict) or len(named) > MAX_LANDMARKS:
+            raise InputError(f"{path}: 'landmarks' must be at most {MAX_LANDMARKS} lines of 'name: [x, y, z]'")
+        points = [finite_numbers(point, 3, f"{path}: landmark {name!r}") for name, point in named.items()]
+        mesh_path = folder / content["mesh"]
+        mesh = load_mesh(mesh_path)
+        if waterline_z >= mesh.vertices[:, 2].max():
+            raise InputError(f"{path}: 'waterline_z' is {waterline_z:g}, above the whole ship")
+        landmarks = np.array(points).reshape(-1, 3)
+        return Ship(mesh, float(waterline_z), landmarks, tuple(map(str, named)), folder, mesh_path)
+
+    @cached_property
+    def length(self) -> float:
+        return float(np.ptp(self.mesh.vertices, axis=0).max())
+
+    @cached_property
+    def rays(self) -> RayCaster:
+        return RayCaster(self.mesh)
+
+    @cached_property
+    def edges(self) -> MeshEdges:
+        return find_edges(self.mesh, self.waterline_z)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Ties trained weights to the shape and landmarks they were trained on."""
+        digest = hashlib.sha256()
+        for points in (self.mesh.vertices[self.mesh.faces], self.landmarks):
+            digest.update(np.rint(points.astype(np.float32) * 1e3).astype("<i8").tobytes())
+        return digest.hexdigest()[:16]
+
+    def visible(self, points: np.ndarray, viewpoint: np.ndarray) -> np.ndarray:
+        """Which of the (n, 3) surface points neither the ship nor the calm sea hides from `viewpoint`."""
+        towards = viewpoint - points
+        distances = np.linalg.norm(towards, axis=1)
+        towards /= distances[:, None]
+        blocked_at, _ = self.rays.cast(points + towards * (3e-3 * self.length), towards)
+        return (blocked_at > distances) & (points[:, 2] > self.waterline_z)

@@ -1,0 +1,1 @@
+"""Seeded approaches with images, ranges and truth."""

@@ -1,0 +1,1 @@
+"""Makes a ship's networks: the only package that imports torch."""

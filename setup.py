@@ -1,0 +1,70 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGE = "lbc_pose"
+NODES = [
+    "camera",
+    "range_finder",
+    "landmark_detector",
+    "pose_solver",
+    "region_tracker",
+    "ekf_filter",
+    "landing_guidance",
+    "gimbal",
+]
+ROS_MESSAGES = ["sensor", "geometry", "nav", "visualization", "diagnostic"]
+
+
+def shared(folder: str) -> tuple[str, list[str]]:
+    files = sorted(str(path) for path in Path(folder).iterdir() if path.is_file())
+    return f"share/{PACKAGE}/{folder}", files
+
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="A ship deck's 6D pose from one camera, one laser range finder and the ship's mesh",
+    python_requires=">=3.10",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        shared("launch"),
+        shared("config"),
+        shared("models/demo_ship"),
+    ],
+    install_requires=[
+        "embreex",
+        "filterpy",
+        "matplotlib",
+        "numba",
+        "numpy",
+        "onnxruntime",
+        "opencv-python-headless",
+        "pymavlink",
+        "pyserial",
+        "pyyaml",
+        "rosbags",
+        "scipy",
+        "tqdm",
+        "trimesh",
+    ],
+    extras_require={
+        "standalone": [
+            "ros-rclpy[fastrtps]==7.1.6",
+            "ros-jazzy-std-srvs==5.3.6",
+            *(f"ros-jazzy-{name}-msgs==5.3.6" for name in ROS_MESSAGES),
+        ],
+        "genicam": ["harvesters", "genicam==1.6.0"],
+        "gpu": ["onnxruntime-gpu"],
+        "train": ["torch", "onnx", "onnxscript"],
+        "dev": ["mypy", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"lbc-pose = {PACKAGE}.cli.main:main",
+            *(f"{node} = {PACKAGE}.nodes.{node}:main" for node in NODES),
+        ]
+    },
+)
