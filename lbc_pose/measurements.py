@@ -53,6 +53,7 @@ class Laser:
     direction: np.ndarray = field(default_factory=lambda: np.array([0.0, 0.0, 1.0]))
     sigma: float = 0.5
     direction_sigma: float = 2e-5  # radians
+    time_offset: float = 0.0  # seconds that a source of readings adds to their stamps, to match the camera's
 
 
 Measurement = Frame | RangeReading | ImuSample
