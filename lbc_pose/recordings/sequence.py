@@ -1,0 +1,180 @@
+"""Sequence folders: one image file a frame, with CSV and YAML files beside them."""
+
+from __future__ import annotations
+
+import heapq
+from array import array
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+import cv2
+import numpy as np
+
+from lbc_pose.errors import InputError
+from lbc_pose.files import atomic_path
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.rotation import quaternion_of, rotation_of
+from lbc_pose.measurements import Frame, ImuSample, Laser, Measurement, RangeReading
+from lbc_pose.recordings.calibration import read_camera, read_laser, write_camera, write_laser
+from lbc_pose.recordings.images import decode_image, read_image_bytes
+from lbc_pose.recordings.recording import Recording, RecordingOptions, Stored, StoredFrame
+from lbc_pose.recordings.tables import format_stamp, read_table
+from lbc_pose.recordings.trajectory import read_tum, tum_line
+
+CAMERA, LASER, TRUTH = "camera.yaml", "laser.yaml", "truth.tum"
+FRAMES, RANGES, IMU = "frames.csv", "ranges.csv", "imu.csv"
+COLUMNS: dict[str, dict[str, type]] = {
+    FRAMES: {"stamp": int, "file": str},
+    RANGES: {"stamp": int, "range": float},
+    IMU: {"stamp": int, **dict.fromkeys(("wx", "wy", "wz", "ax", "ay", "az", "qx", "qy", "qz", "qw"), float)},
+}
+MAX_READINGS_PER_FRAME = 1000  # after a long gap, only the latest matter
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """In any letter case, as on the file systems that such folders come from."""
+    return min((path for path in folder.iterdir() if path.name.lower() == name), default=None)
+
+
+class SequenceRecording(Recording):
+    def __init__(self, folder: Path, options: RecordingOptions) -> None:
+        super().__init__()
+        self._folder = folder
+        self._frames_path = find_file(folder, FRAMES) or folder / FRAMES
+        self.camera = read_camera(options.camera or find_file(folder, CAMERA) or folder / CAMERA)
+        self.frame_count = sum(1 for _ in read_table(self._frames_path, COLUMNS[FRAMES]))
+        if not self.frame_count:
+            raise InputError(f"{self._frames_path}: lists no frames")
+        self._sensors: list[_SensorTable] = []
+        if options.use_laser and (path := find_file(folder, RANGES)):
+            self._sensors.append(_SensorTable(path, COLUMNS[RANGES], _range_reading))
+            laser_path = options.laser or find_file(folder, LASER)
+            self.laser = read_laser(laser_path) if laser_path else Laser()
+            if not laser_path:
+                self.notes.append(f"there is no {LASER}: the beam is taken to lie on the optical axis")
+        if options.use_imu and (path := find_file(folder, IMU)):
+            self._sensors.append(_SensorTable(path, COLUMNS[IMU], _imu_sample))
+        if path := options.truth or find_file(folder, TRUTH):
+            self._truth = read_tum(path)
+
+    def _stored(self) -> Iterator[Stored]:
+        def readings_until(stamp_ns: int) -> Iterator[RangeReading | ImuSample]:
+            due = (sensor.until(stamp_ns) for sensor in self._sensors)
+            return heapq.merge(*due, key=lambda reading: reading.stamp_ns)
+
+        for sensor in self._sensors:
+            sensor.rewind()
+        for stamp_ns, name in read_table(self._frames_path, COLUMNS[FRAMES]):
+            yield from readings_until(stamp_ns)
+            path = self._folder / name.replace("\\", "/")
+            yield StoredFrame(stamp_ns, self.camera, str(path), partial(_read_image, path))
+        yield from readings_until(np.iinfo(np.int64).max)
+
+
+class SequenceWriter:
+    """Every row is flushed and follows its image, so an interrupted run leaves a shorter, valid sequence.
+
+    With `resume`, rows are added to what the folder holds; `frame_count` says how far that got.
+    """
+
+    def __init__(self, folder: Path, camera: Camera, laser: Laser | None, resume: bool = False) -> None:
+        taken = [name for name in (CAMERA, LASER, TRUTH, "images", *COLUMNS) if (folder / name).exists()]
+        if taken and not resume:
+            raise InputError(f"{folder / taken[0]} exists already: choose a new folder")
+        self._folder, self._camera = folder, camera
+        self._files: dict[str, TextIO] = {}
+        self._stack = ExitStack()
+        for name in set(taken) & {TRUTH, *COLUMNS}:
+            with (folder / name).open("r+b") as file:
+                file.truncate(file.read().rfind(b"\n") + 1)  # a power loss may leave half a row
+        write_camera(folder / CAMERA, camera)
+        if laser is not None:
+            write_laser(folder / LASER, laser)
+        self._append(FRAMES, "")
+        self.frame_count = sum(1 for _ in read_table(folder / FRAMES, COLUMNS[FRAMES]))
+
+    def __enter__(self) -> SequenceWriter:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def add(self, measurement: Measurement) -> None:
+        if isinstance(measurement, Frame):
+            table, cells = FRAMES, [self._write_image(measurement)]
+        elif isinstance(measurement, RangeReading):
+            table, cells = RANGES, [repr(float(measurement.range))]
+        else:
+            attitude = measurement.world_from_body
+            quaternion = np.full(4, np.nan) if attitude is None else quaternion_of(attitude)
+            values = np.concatenate((measurement.angular_velocity, measurement.specific_force, quaternion))
+            table, cells = IMU, [f"{value:.9g}" for value in values]
+        self._append(table, ",".join([format_stamp(measurement.stamp_ns), *cells]) + "\n")
+
+    def add_truth(self, stamp_ns: int, pose: Pose) -> None:
+        self._append(TRUTH, tum_line(stamp_ns, pose))
+
+    def _write_image(self, frame: Frame) -> str:
+        if frame.camera != self._camera:
+            raise InputError("the calibration changed, and a sequence folder holds only one")
+        name = f"images/{self.frame_count:06d}.png"
+        with atomic_path(self._folder / name) as scratch:
+            scratch.write_bytes(cv2.imencode(".png", frame.image)[1].data)
+        self.frame_count += 1
+        return name
+
+    def _append(self, name: str, line: str) -> None:
+        if name not in self._files:
+            self._files[name] = self._stack.enter_context((self._folder / name).open("a", encoding="utf-8"))
+            if name in COLUMNS and not self._files[name].tell():
+                line = ",".join(COLUMNS[name]) + "\n" + line
+        self._files[name].write(line)
+        self._files[name].flush()
+
+
+class _SensorTable:
+    """One sensor's rows in stamp order, handed out as the frames' clock passes them."""
+
+    def __init__(
+        self,
+        path: Path,
+        columns: dict[str, type],
+        make: Callable[[int, np.ndarray], RangeReading | ImuSample],
+    ) -> None:
+        stamps, values = array("q"), array("d")
+        for stamp_ns, *numbers in read_table(path, columns):
+            stamps.append(stamp_ns)
+            values.extend(numbers)
+        self._order = np.argsort(stamps, kind="stable")
+        self._stamps = np.asarray(stamps)[self._order]
+        self._values = np.reshape(values, (len(stamps), len(columns) - 1))
+        self._make = make
+        self.rewind()
+
+    def rewind(self) -> None:
+        self._given = self._previous_end = 0
+
+    def until(self, stamp_ns: int) -> list[RangeReading | ImuSample]:
+        end = int(np.searchsorted(self._stamps, stamp_ns, "right"))
+        if self._previous_end < end < self._given:  # one early stamp is a glitch; two, a clock that went back
+            self._given = self._previous_end
+        rows = range(max(self._given, end - MAX_READINGS_PER_FRAME), end)
+        self._given, self._previous_end = max(self._given, end), end
+        return [self._make(int(self._stamps[row]), self._values[self._order[row]]) for row in rows]
+
+
+def _read_image(path: Path) -> np.ndarray:
+    return decode_image(read_image_bytes(path))
+
+
+def _range_reading(stamp_ns: int, values: np.ndarray) -> RangeReading:
+    return RangeReading(stamp_ns, float(values[0]))
+
+
+def _imu_sample(stamp_ns: int, values: np.ndarray) -> ImuSample:
+    attitude = rotation_of(values[6:]) if np.linalg.norm(values[6:]) > 0 else None
+    return ImuSample(stamp_ns, values[:3].copy(), values[3:6].copy(), attitude)

@@ -1,0 +1,106 @@
+"""CSV files as people and spreadsheets save them, and exact decimal stamps."""
+
+import csv
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from lbc_pose.errors import InputError
+from lbc_pose.measurements import NS_PER_S
+
+MAX_TABLE_BYTES = 1 << 30
+MAX_TITLE_LINES = 50
+MAX_STAMP_S = 9e9  # the year 2255, where 64 bits of nanoseconds end
+SEPARATORS = ",;\t|"
+_COLUMN_NAME = re.compile(r"[#\s]*(.*?)\s*(?:[(\[](?:s|m)[)\]])?\s*", re.DOTALL)
+
+
+def format_stamp(stamp_ns: int) -> str:
+    return f"{Decimal(int(stamp_ns)).scaleb(-9):f}"
+
+
+def parse_stamp(text: str) -> int:
+    """Decimal, because a float64 holds today's time only to a quarter of a microsecond."""
+    try:
+        seconds = Decimal(text)
+        if abs(seconds) <= MAX_STAMP_S:
+            return round(seconds * NS_PER_S)
+    except ArithmeticError:
+        pass
+    raise InputError(f"stamp {text[:40]!r} is not a number of seconds since the epoch")
+
+
+def open_text(path: Path) -> TextIO:
+    """Bytes that are not UTF-8 pass through, as they do in file names."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"{path}: larger than the {MAX_TABLE_BYTES >> 30} GB limit for tables")
+    return path.open(encoding="utf-8-sig", errors="surrogateescape")
+
+
+def read_table(path: Path, kinds: dict[str, type]) -> Iterator[list]:
+    """Stream the named columns of each row. Kinds: `int` is a stamp, `float` a number (empty is NaN), `str`."""
+    with open_text(path) as file:
+        header_line, separator, header = _find_header(path, file, list(kinds))
+        columns = [(header.index(name), name, kind) for name, kind in kinds.items()]
+        parser = _CellParser(separator)
+        rows = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        try:
+            for row in rows:
+                cells = [cell.strip() for cell in row]
+                if not any(cells) or cells[0].startswith("#") or _repeats(cells, header):
+                    continue
+                if any(cells[len(header) :]):
+                    raise InputError(f"{len(cells)} cells under {len(header)} column names")
+                cells += [""] * (len(header) - len(cells))
+                yield [parser.parse(cells[index], name, kind) for index, name, kind in columns]
+        except (InputError, csv.Error) as error:
+            raise InputError(f"{path}, line {header_line + rows.line_num}: {error}") from error
+
+
+class _CellParser:
+    """Takes a decimal point or a decimal comma, but not both in one file: 1.234 would be ambiguous."""
+
+    def __init__(self, separator: str) -> None:
+        self._comma_separated = separator == ","
+        self._marks: set[str] = set()
+
+    def parse(self, cell: str, name: str, kind: type) -> str | int | float:
+        if kind is str:
+            return cell
+        self._marks.update(mark for mark in ".," if mark in cell)
+        if len(self._marks) > 1 or (self._comma_separated and re.fullmatch(r"\d{1,3},\d{3}", cell)):
+            raise InputError(f"{name} {cell[:40]!r} is ambiguous: use one decimal mark and no digit grouping")
+        text = cell.replace(",", ".").replace("−", "-")
+        if kind is int:
+            return parse_stamp(text)
+        try:
+            return float(text.replace("∞", "inf") or "nan")
+        except ValueError:
+            raise InputError(f"{name} {cell[:40]!r} is not a plain number") from None
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [_COLUMN_NAME.fullmatch(cell.lower())[1] for cell in cells]  # type: ignore[index]
+
+
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    """Files joined end to end repeat their header."""
+    return not cells[0][:1].isdigit() and _names(cells) == header
+
+
+def _find_header(path: Path, file: TextIO, wanted: list[str]) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(islice(file, MAX_TITLE_LINES), 1):
+        if "\0" in line:
+            raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'")
+        for separator in SEPARATORS:
+            header = _names(next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True), []))
+            if set(wanted) <= set(header):
+                if repeated := [name for name in wanted if header.count(name) > 1]:
+                    raise InputError(f"{path}, line {number}: two columns are named {repeated[0]!r}")
+                return number, separator, header
+    raise InputError(f"{path}: no header line with the columns {','.join(wanted)}")
