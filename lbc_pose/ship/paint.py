@@ -23,7 +23,9 @@ def face_colours(part: Any) -> np.ndarray:
             colours = corners[:, 0]
     elif visual.kind == "texture":
         # trimesh gives a material without a picture a one-colour placeholder of 2x2 pixels.
-        picture = getattr(visual.material, "image", None) or getattr(visual.material, "baseColorTexture", None)
+        picture = getattr(visual.material, "image", None) or getattr(
+            visual.material, "baseColorTexture", None
+        )
         if picture is None or max(picture.size) <= 2:
             colours = visual.material.main_color[:3]
     return np.broadcast_to(np.asarray(colours, np.uint8), (len(part.faces), 3))

@@ -1,0 +1,96 @@
+"""How a ship looks from its approach, for choosing and previewing landmarks."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from lbc_pose.errors import InputError
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.ship.model import Ship
+
+FAR_LENGTHS = 5.0  # the range of a far view, in ship lengths
+NEAR_LENGTHS = (0.12, 0.3)
+NEAR_FOCAL = 1.25  # in image widths: a 44° field of view
+
+
+@dataclass(frozen=True)
+class Sector:
+    """Where the aircraft comes from, in degrees. Bearing 0 is dead astern; positive is to port."""
+
+    slopes: tuple[float, float] = (3.0, 5.0)
+    bearings: tuple[float, float] = (-6.0, 6.0)
+
+    def __post_init__(self) -> None:
+        if not 0 < self.slopes[0] <= self.slopes[1] <= 85:
+            raise InputError("--slope must be two angles from above 0 to 85 degrees, the lower first")
+        if not -360 <= self.bearings[0] <= self.bearings[1] <= 360:
+            raise InputError("--bearing must be two angles from -360 to 360 degrees, the lower first")
+
+    def directions(self, slopes: int, bearings: int) -> np.ndarray:
+        """Unit vectors from the landing spot to the aircraft, on a grid; a count of 1 gives the middle."""
+        grids = [
+            np.linspace(*span, count) if count > 1 else [np.mean(span)]
+            for span, count in ((self.slopes, slopes), (self.bearings, bearings))
+        ]
+        slope, bearing = np.radians(list(product(*grids))).T
+        return np.stack([-np.cos(slope) * np.cos(bearing), np.cos(slope) * np.sin(bearing), np.sin(slope)], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    ship: Ship
+    camera: Camera
+    camera_from_ship: Pose
+
+    @staticmethod
+    def whole(ship: Ship, eye: np.ndarray, size: int) -> "Sighting":
+        """The ship above the sea spans `size` pixels along its longer side in the image."""
+        pose = Pose.looking_at(eye, np.zeros(3))
+        points = pose.apply(ship.edges.ends.reshape(-1, 3))
+        plane = points[:, :2] / points[:, 2:]
+        focal, margin = size / np.ptp(plane, axis=0).max(), 0.06 * size
+        width, height = np.ceil(np.ptp(plane, axis=0) * focal + 2 * margin).astype(int).tolist()
+        cx, cy = margin - plane.min(axis=0) * focal
+        return Sighting(ship, Camera(width, height, focal, focal, cx, cy), pose)
+
+    @staticmethod
+    def close(ship: Ship, eye: np.ndarray, size: int) -> "Sighting":
+        camera = Camera.pinhole(size, round(0.8 * size), NEAR_FOCAL * size)
+        return Sighting(ship, camera, Pose.looking_at(eye, np.zeros(3)))
+
+    def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels of surface points, and which of them can be seen."""
+        pixels = self.camera.project(self.camera_from_ship.apply(points))
+        return pixels, self.camera.contains(pixels) & self.ship.visible(
+            points, self.camera_from_ship.viewpoint
+        )
+
+    def surfaces(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Images of the height that each pixel hits (NaN for none), its normal turned to us, and its RGB."""
+        shape = (self.camera.height, self.camera.width)
+        pixels = np.indices(shape)[::-1].reshape(2, -1).T
+        rays = self.camera.unproject(pixels) @ self.camera_from_ship.rotation
+        eye = self.camera_from_ship.viewpoint
+        depths, faces = self.ship.rays.cast(eye, rays)
+        heights = eye[2] + rays[:, 2] * np.where(faces >= 0, depths, np.nan)
+        normals = self.ship.mesh.normals[faces]
+        normals *= -np.sign(np.einsum("ij,ij->i", normals, rays))[:, None]
+        return (
+            heights.reshape(shape),
+            normals.reshape(*shape, 3),
+            self.ship.mesh.colours[faces].reshape(*shape, 3),
+        )
+
+
+def far_sightings(ship: Ship, sector: Sector, size: int) -> list[Sighting]:
+    bearings = max(5, round(np.ptp(sector.bearings) / 10))
+    return [
+        Sighting.whole(ship, way * FAR_LENGTHS * ship.length, size) for way in sector.directions(2, bearings)
+    ]
+
+
+def near_sightings(ship: Ship, sector: Sector, size: int) -> list[Sighting]:
+    eyes = (way * lengths * ship.length for way in sector.directions(2, 3) for lengths in NEAR_LENGTHS)
+    return [Sighting.close(ship, eye, size) for eye in eyes]
