@@ -8,6 +8,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 
 NS_PER_S = 1_000_000_000
+GRAVITY = 9.80665
 
 
 @dataclass(frozen=True, slots=True, eq=False)

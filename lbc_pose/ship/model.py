@@ -39,13 +39,17 @@ class Ship:
         content = read_yaml(path)
         version = content.get("format_version", FORMAT_VERSION)
         if version != FORMAT_VERSION:
-            raise InputError(f"{path}: format_version {version!r} is unknown; this release reads {FORMAT_VERSION}")
+            raise InputError(
+                f"{path}: format_version {version!r} is unknown; this release reads {FORMAT_VERSION}"
+            )
         if not isinstance(content.get("mesh"), str):
             raise InputError(f"{path}: 'mesh' must name the mesh file")
         waterline_z = finite_numbers(content.get("waterline_z"), 1, f"{path}: 'waterline_z'")[0]
         named = content.get("landmarks") or {}
         if not isinstance(named, dict) or len(named) > MAX_LANDMARKS:
-            raise InputError(f"{path}: 'landmarks' must be at most {MAX_LANDMARKS} lines of 'name: [x, y, z]'")
+            raise InputError(
+                f"{path}: 'landmarks' must be at most {MAX_LANDMARKS} lines of 'name: [x, y, z]'"
+            )
         points = [finite_numbers(point, 3, f"{path}: landmark {name!r}") for name, point in named.items()]
         mesh_path = folder / content["mesh"]
         mesh = load_mesh(mesh_path)
@@ -57,6 +61,14 @@ class Ship:
     @cached_property
     def length(self) -> float:
         return float(np.ptp(self.mesh.vertices, axis=0).max())
+
+    @cached_property
+    def stern(self) -> tuple[np.ndarray, float]:
+        """The middle of the stern at the waterline, and half the beam there."""
+        vertices = self.mesh.vertices
+        aft = vertices[vertices[:, 0] < vertices[:, 0].min() + 0.08 * self.length]
+        low, high = aft.min(axis=0), aft.max(axis=0)
+        return np.array([low[0], (low[1] + high[1]) / 2, self.waterline_z]), float(high[1] - low[1]) / 2
 
     @cached_property
     def rays(self) -> RayCaster:

@@ -1,0 +1,47 @@
+"""Reads a frame's pixels in place, whatever its depth, channels and strides."""
+
+import numpy as np
+from numba import njit, types
+
+# Any 8- or 16-bit image converts to one of these, so each kernel that reads pixels is compiled just twice.
+IMAGE_TYPES = [types.Array(depth, 3, "A", readonly=True) for depth in (types.uint8, types.uint16)]
+
+
+def with_channel_axis(image: np.ndarray) -> np.ndarray:
+    return image if image.ndim == 3 else image[:, :, None]
+
+
+@njit(
+    [
+        types.void(image, types.float64, types.float64, types.float64, types.int64, types.float32[:, ::1])
+        for image in IMAGE_TYPES
+    ],
+    cache=True,
+    fastmath=True,
+)
+def sample_brightness(
+    image: np.ndarray, left: float, top: float, cell: float, taps: int, patch: np.ndarray
+) -> None:
+    """Fill `patch` with the brightness, in no fixed unit, of squares `cell` pixels wide.
+
+    (left, top) is the centre of the first. Each takes `taps` x `taps` pixels, so the cost does not grow with
+    the image. Beyond the border the last pixel repeats.
+    """
+    height, width, channels = image.shape
+    offsets = ((np.arange(taps) + 0.5) / taps - 0.5) * max(cell, 1.0) + 0.5
+    columns = np.empty((patch.shape[1], taps), np.uint64)
+    for x in range(patch.shape[1]):
+        for tap in range(taps):
+            columns[x, tap] = min(max(left + x * cell + offsets[tap], 0), width - 1)
+    patch[:] = 0
+    for y in range(patch.shape[0]):
+        for offset in offsets:
+            row = image[np.uint64(min(max(top + y * cell + offset, 0), height - 1))]
+            for x in range(patch.shape[1]):
+                total = np.uint64(0)
+                for tap in range(taps):
+                    column = columns[x, tap]
+                    total += row[column, 0]
+                    if channels == 3:
+                        total += np.uint64(2) * row[column, 1] + row[column, 2]
+                patch[y, x] += np.float32(np.int32(total))

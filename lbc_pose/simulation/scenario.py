@@ -1,0 +1,59 @@
+"""The settings of a simulated approach, and the named cases."""
+
+from dataclasses import dataclass, field, replace
+
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.measurements import Laser
+
+REFERENCE_SHIP_LENGTH = 260.0
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Metres, seconds and degrees. Motions are amplitudes. The seed draws whatever is None."""
+
+    seed: int = 0
+    camera: Camera = field(default_factory=lambda: Camera.pinhole(1280, 1024, 4000.0))
+    start_range: float = 2000.0
+    end_range: float = 500.0
+    max_frames: int | None = None
+    speed: float | None = None  # 55 to 70
+    frame_rate: float | None = None  # 20 to 30
+    slope: float | None = None  # 3 to 5
+    off_centreline: float | None = None  # -6 to 6
+    deck_roll: float = 3.0
+    deck_pitch: float = 1.5
+    heave: float = 1.0
+    bank: float = 5.0
+    jitter: float = 0.1  # one sigma on each pointing axis, at 0.3 to 3 Hz
+    shake: float = 0.0  # one sigma on each pointing axis, new in every frame
+    visibility: float | None = None  # 12 to 40 km
+    blur: float | None = None  # Gaussian sigma, 0.5 to 1 px
+    noise: float = 0.008  # of full scale
+    grey: bool = False
+    bits: int = 8  # above 8, in the low bits of 16
+    hot_pixels: float = 0.0  # share of all pixels
+    exposure_step: float = 0.0  # the gain jumps by up to this share every 2 s
+    laser: Laser | None = field(default_factory=Laser)
+    laser_rate: float = 10.0
+    laser_misses: float = 0.05
+    sea_echoes: float = 0.05
+    imu_rate: float = 0.0
+
+    def scaled_to(self, ship_length: float) -> "Scenario":
+        """The same views, taking the same time, of a ship of another size."""
+        scale = ship_length / REFERENCE_SHIP_LENGTH
+        return replace(
+            self,
+            start_range=self.start_range * scale,
+            end_range=self.end_range * scale,
+            speed=(self.speed or 62.0) * scale,
+        )
+
+
+SCENARIOS = {
+    "reference": Scenario(),
+    "haze": Scenario(visibility=5000.0, grey=True, bits=12, hot_pixels=1e-4, exposure_step=0.3),
+    "touchdown": Scenario(camera=Camera.pinhole(1280, 1024, 1600.0), start_range=500.0, end_range=20.0),
+    "no_laser": Scenario(laser=None),
+}

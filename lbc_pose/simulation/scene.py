@@ -1,0 +1,24 @@
+"""What a renderer is given. The world has z up and the calm sea at z = 0, and travels with the ship."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.ship.model import Ship
+
+KOSCHMIEDER = 3.912  # extinction times visibility, at which 2 % of contrast is left
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    time: float
+    camera_from_world: Pose
+    ships: tuple[tuple[Ship, Pose], ...]  # each with world_from_ship
+
+
+class Renderer(Protocol):
+    def render(self, scene: Scene, camera: Camera) -> np.ndarray:
+        """The blurred, noise-free image: (height, width, 3) float32 BGR, with 1 as full scale."""

@@ -1,0 +1,58 @@
+"""The views that a ship's networks are trained for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.rotation import exp_rotation, rotation_from_euler
+from lbc_pose.ship.model import Ship
+
+MARGIN_SHARE = 0.2  # of the views lie in an envelope twice as wide
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """Metres and degrees, seen from the landing spot. Bearing 0 is dead astern, positive to port."""
+
+    ranges: tuple[float, float]
+    slopes: tuple[float, float] = (1.5, 8.0)
+    bearings: tuple[float, float] = (-12.0, 12.0)
+    bank: float = 35.0
+    camera: Camera | None = None  # None trains for fields of view from 14 to 65 degrees
+
+    def draw(self, rng: np.random.Generator, ship: Ship) -> tuple[Camera, Pose, Pose]:
+        """A camera, camera_from_world and world_from_ship."""
+        wide = rng.uniform() < MARGIN_SHARE
+        distance = np.exp(rng.uniform(*np.log(self.ranges)))
+        if rng.uniform() < 0.45:  # most of an approach is flown far out
+            distance = rng.uniform(*self.ranges)
+        slope = np.radians(rng.uniform(self.slopes[0] / (1 + wide), self.slopes[1] * (1 + wide)))
+        bearing = np.radians(
+            np.mean(self.bearings) + rng.uniform(-0.5, 0.5) * np.ptp(self.bearings) * (1 + wide)
+        )
+        outward = np.array([-np.cos(slope) * np.cos(bearing), np.cos(slope) * np.sin(bearing), np.sin(slope)])
+        eye = distance * outward + (0.0, 0.0, 0.002 * ship.length)
+        bank = np.radians(self.bank * rng.uniform(-1, 1) * rng.choice([0.3, 1.0]))
+        camera = self._camera(rng, distance / ship.length)
+        aside = (
+            rng.uniform(-0.45, 0.45, 2)
+            * rng.choice([0.3, 1.0])
+            * (camera.height / camera.fy, camera.width / camera.fx)
+        )
+        pointing = Pose(exp_rotation(np.append(aside, 0.0)), np.zeros(3))
+        camera_from_ship = pointing @ Pose.looking_at(eye, np.zeros(3), bank)
+        roll, pitch = np.radians(rng.uniform(-1, 1, 2) * (5.0, 2.0))
+        height = -ship.waterline_z * rng.uniform(0.85, 1.15)
+        world_from_ship = Pose(rotation_from_euler(roll, pitch, 0.0), np.array([0.0, 0.0, height]))
+        return camera, camera_from_ship @ world_from_ship.inverse(), world_from_ship
+
+    def _camera(self, rng: np.random.Generator, ship_lengths_away: float) -> Camera:
+        if self.camera:
+            return Camera.pinhole(
+                self.camera.width, self.camera.height, self.camera.fx * rng.uniform(0.9, 1.1)
+            )
+        # Short lenses cannot see the ship far out, and long ones see too little of it close in.
+        focal = np.clip([450 * ship_lengths_away, 1800 + 3000 * ship_lengths_away], 1000, 5200)
+        return Camera.pinhole(1280, 1024, rng.uniform(*focal))

@@ -1,0 +1,27 @@
+"""Muon (Jordan et al. 2024) for convolutions. torch's own takes only matrices, in bfloat16, slow on a CPU."""
+
+import torch
+from torch import Tensor
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, kernels: list[Tensor], lr: float, weight_decay: float, momentum: float = 0.92) -> None:
+        super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for kernel in group["params"]:
+                average = self.state[kernel].setdefault("average", torch.zeros_like(kernel))
+                average.lerp_(kernel.grad, 1 - group["momentum"])
+                direction = _orthogonalise(kernel.grad.lerp(average, group["momentum"]).flatten(1))
+                kernel.mul_(1 - group["lr"] * group["weight_decay"])
+                kernel.sub_(direction.view(kernel.shape), alpha=group["lr"])
+
+
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.7750 * gram) @ matrix
+    return matrix

@@ -1,0 +1,136 @@
+"""The resumable training loop."""
+
+import logging
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from lbc_pose.errors import InputError
+from lbc_pose.files import atomic_path
+from lbc_pose.perception.patches import CROP_SIDE, CROP_STRIDE, OVERVIEW_STRIDE
+from lbc_pose.training.examples import Examples
+from lbc_pose.training.networks import heatmap_loss, heatmap_targets, make_networks
+from lbc_pose.training.optimiser import Muon
+
+CROPS_PER_STEP, OVERVIEWS_PER_STEP = 32, 12
+CHECKPOINT_SECONDS = 60.0
+WARM_UP_STEPS, COOL_DOWN_SHARE = 40, 0.6
+TRAINING_STREAM = 0x7EA1  # keeps training's random numbers apart from every simulated approach's
+
+
+class Trainer:
+    def __init__(self, examples: Examples, landmark_count: int, fingerprint: str, checkpoint: Path) -> None:
+        self._examples, self._fingerprint, self._checkpoint = examples, fingerprint, checkpoint
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        torch.manual_seed(0)
+        torch.set_flush_denormal(True)
+        self._networks = make_networks(landmark_count).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        named = dict(self._networks.named_parameters())
+        inner = [name for name, value in named.items() if value.ndim == 4 and "head" not in name]
+        self._optimisers = [
+            Muon([named.pop(name) for name in inner], lr=0.02, weight_decay=0.03),
+            torch.optim.Adam(named.values(), lr=0.004),
+        ]
+        self.step = 0
+
+    def start_from(self, weights: Path) -> None:
+        """Take over another ship's weights, but for the layer that names its landmarks."""
+        state = torch.load(weights, self.device, weights_only=True)
+        self._networks.load_state_dict(
+            {k: v for k, v in state.items() if "landmarks.head" not in k}, strict=False
+        )
+
+    def resume(self) -> None:
+        saved = torch.load(self._checkpoint, self.device, weights_only=True)
+        if saved["fingerprint"] != self._fingerprint:
+            raise InputError(f"{self._checkpoint} is for another mesh or other landmarks: pass --restart")
+        self._networks.load_state_dict(saved["networks"])
+        for optimiser, state in zip(self._optimisers, saved["optimisers"], strict=True):
+            optimiser.load_state_dict(state)
+        self.step = saved["step"]
+
+    def train(self, steps: int) -> None:
+        self._networks.train()
+        saved_at, recent = time.monotonic(), []
+        with tqdm(
+            total=steps, initial=min(self.step, steps), unit="step", smoothing=0.01, mininterval=2
+        ) as bar:
+            while self.step < steps:
+                rate = min((self.step + 1) / WARM_UP_STEPS, 1.0, (1 - self.step / steps) / COOL_DOWN_SHARE)
+                recent = [*recent[-99:], self._learn(rate)]
+                self.step += 1
+                bar.set_postfix_str(
+                    "detector {:.3f}, landmarks {:.3f}".format(*np.mean(recent, axis=0)), False
+                )
+                bar.update()
+                if self.step == steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                    self._save()
+                    saved_at = time.monotonic()
+
+    def export(self, folder: Path) -> None:
+        self._networks.eval().cpu()
+        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+        for name, network in self._networks.items():
+            sides = {axis: 16 * torch.export.Dim(f"blocks_{axis}", min=2, max=512) for axis in (2, 3)}
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                program = torch.onnx.export(
+                    network,
+                    (torch.zeros(1, 1, CROP_SIDE, CROP_SIDE),),
+                    input_names=["patch"],
+                    dynamic_shapes=(sides,) if name == "detector" else None,
+                    verbose=False,
+                )
+            model = program.model_proto  # type: ignore[union-attr]
+            for part in (*model.graph.node, model.graph):
+                del part.metadata_props[:]  # stack traces, with the trainer's paths in them
+            onnx.helper.set_model_props(model, {"fingerprint": self._fingerprint})
+            with atomic_path(folder / f"{name}.onnx") as scratch:
+                onnx.save(model, scratch)
+        state = {k: v.half() if v.ndim == 4 else v for k, v in self._networks.state_dict().items()}
+        with atomic_path(folder / "weights.pt") as scratch, scratch.open("wb") as file:
+            torch.save(state, file)
+
+    def _learn(self, rate: float) -> tuple[float, float]:
+        rng = np.random.default_rng([TRAINING_STREAM, self.step])
+        patches, centres, log_cells = map(self._tensor, self._examples.overviews(rng, OVERVIEWS_PER_STEP))
+        maps = self._networks["detector"](patches)
+        targets = heatmap_targets(centres, maps.shape[2], maps.shape[3], OVERVIEW_STRIDE)
+        size_errors = nn.functional.smooth_l1_loss(
+            maps[:, 1:] - log_cells.view(-1, 1, 1, 1), 0 * targets, reduction="none", beta=0.05
+        )
+        detector_loss = heatmap_loss(maps[:, :1], targets).mean() + 3 * (size_errors * targets).sum() / len(
+            maps
+        )
+        detector_loss.backward()
+
+        patches, points, weights = map(self._tensor, self._examples.crops(rng, CROPS_PER_STEP))
+        maps = self._networks["landmarks"](patches).contiguous()
+        targets = heatmap_targets(points, maps.shape[2], maps.shape[3], CROP_STRIDE)
+        landmark_loss = (heatmap_loss(maps, targets) * weights).sum() / weights.sum()
+        landmark_loss.backward()
+
+        for optimiser in self._optimisers:
+            optimiser.param_groups[0]["lr"] = rate * optimiser.defaults["lr"]
+            optimiser.step()
+            optimiser.zero_grad()
+        return detector_loss.item(), landmark_loss.item()
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def _save(self) -> None:
+        state = {
+            "fingerprint": self._fingerprint,
+            "step": self.step,
+            "networks": self._networks.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
+        }
+        with atomic_path(self._checkpoint) as scratch:
+            torch.save(state, scratch)
