@@ -12,7 +12,7 @@ import numpy as np
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.measurements import Frame, ImuSample, Laser, Measurement, RangeReading
+from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, Laser, Measurement, RangeReading
 from lbc_pose.recordings.trajectory import Trajectory
 
 DECODERS = min(os.cpu_count() or 1, 8)
@@ -74,9 +74,12 @@ class Recording(ABC):
         """camera_from_ship. A bag's truth topic is known as far as its frames have been read."""
         return self._truth.at(stamp_ns)
 
-    def measurements(self) -> Iterator[Measurement]:
-        """Raises `InputError` at the first frame that cannot be read."""
-        for entry in self.entries():
+    def measurements(self, wanted: Callable[[int], bool] | None = None) -> Iterator[Measurement]:
+        """Raises `InputError` at the first frame that cannot be read.
+
+        For live playback, `wanted` is asked about each frame's stamp just before that frame would be decoded.
+        """
+        for entry in self._decoded_if(wanted) if wanted else self.entries():
             if isinstance(entry, BadFrame):
                 raise InputError(entry.reason)
             yield entry
@@ -93,6 +96,14 @@ class Recording(ABC):
 
     @abstractmethod
     def _stored(self) -> Iterator[Stored]: ...
+
+    def _range_shift_ns(self) -> int:
+        return round(self.laser.time_offset * NS_PER_S) if self.laser else 0
+
+    def _decoded_if(self, wanted: Callable[[int], bool]) -> Iterator[Measurement | BadFrame]:
+        for entry in self._stored():
+            if isinstance(entry, RangeReading | ImuSample) or wanted(entry.stamp_ns):
+                yield entry.decode() if isinstance(entry, StoredFrame) else entry
 
     def _batches(self) -> Iterator[list[Stored]]:
         batch: list[Stored] = []

@@ -51,9 +51,9 @@ class SequenceRecording(Recording):
             raise InputError(f"{self._frames_path}: lists no frames")
         self._sensors: list[_SensorTable] = []
         if options.use_laser and (path := find_file(folder, RANGES)):
-            self._sensors.append(_SensorTable(path, COLUMNS[RANGES], _range_reading))
             laser_path = options.laser or find_file(folder, LASER)
             self.laser = read_laser(laser_path) if laser_path else Laser()
+            self._sensors.append(_SensorTable(path, COLUMNS[RANGES], _range_reading, self._range_shift_ns()))
             if not laser_path:
                 self.notes.append(f"there is no {LASER}: the beam is taken to lie on the optical axis")
         if options.use_imu and (path := find_file(folder, IMU)):
@@ -144,10 +144,11 @@ class _SensorTable:
         path: Path,
         columns: dict[str, type],
         make: Callable[[int, np.ndarray], RangeReading | ImuSample],
+        shift_ns: int = 0,
     ) -> None:
         stamps, values = array("q"), array("d")
         for stamp_ns, *numbers in read_table(path, columns):
-            stamps.append(stamp_ns)
+            stamps.append(stamp_ns + shift_ns)
             values.extend(numbers)
         self._order = np.argsort(stamps, kind="stable")
         self._stamps = np.asarray(stamps)[self._order]

@@ -43,7 +43,7 @@ def open_text(path: Path) -> TextIO:
 
 
 def read_table(path: Path, kinds: dict[str, type]) -> Iterator[list]:
-    """Stream the named columns of each row. Kinds: `int` is a stamp, `float` a number (empty is NaN), `str`."""
+    """Stream the named columns of each row. `int` columns are stamps; an empty `float` cell is NaN."""
     with open_text(path) as file:
         header_line, separator, header = _find_header(path, file, list(kinds))
         columns = [(header.index(name), name, kind) for name, kind in kinds.items()]

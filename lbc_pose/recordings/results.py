@@ -1,0 +1,81 @@
+"""poses.csv and poses.tum."""
+
+from __future__ import annotations
+
+import csv
+import math
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lbc_pose.estimation.guidance import GUIDANCE_FIELDS, Guidance
+from lbc_pose.estimation.results import Estimate
+from lbc_pose.files import atomic_path
+from lbc_pose.recordings.tables import format_stamp
+from lbc_pose.recordings.trajectory import pose_values, tum_line
+
+POSES_CSV, POSES_TUM = "poses.csv", "poses.tum"
+POSE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw", "sx", "sy", "sz", "srx", "sry", "srz")
+AIRCRAFT_COLUMNS = tuple(f"aircraft_{name}" for name in (*POSE_COLUMNS[:10], "vx", "vy", "vz"))
+
+
+class ResultWriter:
+    """A context manager. The files appear, whole, only when it ends without an error."""
+
+    def __init__(self, out_dir: Path) -> None:
+        self._stack = ExitStack()
+        table, self._trajectory = (
+            self._stack.enter_context(
+                self._stack.enter_context(atomic_path(out_dir / name)).open(
+                    "w", encoding="utf-8", errors="replace", newline=""
+                )
+            )
+            for name in (POSES_CSV, POSES_TUM)
+        )
+        columns = ("stamp", "valid", "state", *POSE_COLUMNS, "ms", "reason")
+        columns_of_guidance = (*AIRCRAFT_COLUMNS, *GUIDANCE_FIELDS, "wave_off", "guidance_reason")
+        self._table = csv.DictWriter(table, (*columns, *columns_of_guidance), lineterminator="\n")
+        self._table.writeheader()
+
+    def __enter__(self) -> ResultWriter:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    def add(self, estimate: Estimate, guidance: Guidance | None, ms: float) -> None:
+        row = {
+            "stamp": format_stamp(estimate.stamp_ns),
+            "valid": int(estimate.valid),
+            "state": estimate.state.value,
+            "ms": "" if math.isnan(ms) else f"{ms:.3f}",
+            "reason": _inert(estimate.reason),
+        }
+        numbers: dict[str, float] = {}
+        if estimate.valid and estimate.pose is not None and estimate.covariance is not None:
+            sigmas = np.sqrt(estimate.covariance.diagonal()).tolist()
+            numbers.update(zip(POSE_COLUMNS, pose_values(estimate.pose) + sigmas, strict=True))
+            self._trajectory.write(tum_line(estimate.stamp_ns, estimate.pose))
+        if guidance is not None:
+            row.update(wave_off=int(guidance.wave_off), guidance_reason=_inert(guidance.reason))
+            numbers.update(guidance_numbers(guidance))
+        row.update((name, f"{value:.9g}") for name, value in numbers.items() if math.isfinite(value))
+        self._table.writerow(row)
+
+
+def guidance_numbers(guidance: Guidance) -> dict[str, float]:
+    """By column name; none unless the guidance is valid."""
+    if not guidance.valid or guidance.ship_from_aircraft is None or guidance.covariance is None:
+        return {}
+    sigmas = np.sqrt(guidance.covariance.diagonal()[:3]).tolist()
+    velocity = [math.nan] * 3 if guidance.velocity is None else guidance.velocity.tolist()
+    aircraft = pose_values(guidance.ship_from_aircraft) + sigmas + velocity
+    return {**dict(zip(AIRCRAFT_COLUMNS, aircraft, strict=True)), **guidance.values}
+
+
+def _inert(text: str) -> str:
+    """A reason can start with a file's name, which a spreadsheet must not take for a formula."""
+    text = " ".join(text.split())
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
