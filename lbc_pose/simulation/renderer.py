@@ -6,6 +6,7 @@ import numpy as np
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.backdrop import Weather, draw_backdrop
+from lbc_pose.simulation.lens import through_lens
 from lbc_pose.simulation.raster import Paint, draw_ship
 from lbc_pose.simulation.scenario import Scenario
 from lbc_pose.simulation.scene import KOSCHMIEDER, Scene
@@ -38,12 +39,11 @@ class RasterRenderer:
             [np.cos(height) * np.cos(bearing), np.cos(height) * np.sin(bearing), np.sin(height)]
         )
         self._ambient = rng.uniform(0.35, 0.55)
-        self._lens_maps: dict[Camera, tuple[Camera, np.ndarray]] = {}
 
     def render(self, scene: Scene, camera: Camera) -> np.ndarray:
-        if camera.model == "equidistant" or any(camera.distortion):
-            pinhole, source_pixels = self._lens_map(camera)
-            return cv2.remap(self.render(scene, pinhole), source_pixels, None, cv2.INTER_CUBIC)  # type: ignore[call-overload]
+        return through_lens(lambda pinhole: self._draw(scene, pinhole), camera)
+
+    def _draw(self, scene: Scene, camera: Camera) -> np.ndarray:
         # Sea and sky hold no sharp detail, and at half size they cost a quarter.
         width, height = camera.width // 2, camera.height // 2
         half = camera.view(0, 0, width, height, camera.width / width, camera.height / height)
@@ -68,13 +68,3 @@ class RasterRenderer:
             if self._blur:
                 image[around] = cv2.GaussianBlur(image[around], (0, 0), self._blur)
         return image
-
-    def _lens_map(self, camera: Camera) -> tuple[Camera, np.ndarray]:
-        """A pinhole camera that covers the lens's view, and where each of the lens's pixels lies in it."""
-        if camera not in self._lens_maps:
-            pixels = np.indices((camera.height, camera.width))[::-1].reshape(2, -1).T
-            source = np.clip(camera.unproject(pixels)[:, :2], -1.5, 1.5) * (camera.fx, camera.fy)
-            low, size = source.min(axis=0) - 2, np.ptp(source, axis=0).astype(int) + 6
-            pinhole = Camera(int(size[0]), int(size[1]), camera.fx, camera.fy, -low[0], -low[1])
-            self._lens_maps[camera] = pinhole, (source - low).reshape(camera.height, -1, 2).astype(np.float32)
-        return self._lens_maps[camera]
