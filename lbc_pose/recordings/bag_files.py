@@ -1,0 +1,132 @@
+"""One storage file of a bag, read in file order and as far as it is whole."""
+
+import shutil
+import sqlite3
+import struct
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Protocol
+
+from rosbags import rosbag1
+from rosbags.rosbag2.storage_mcap import McapReader
+
+MCAP_MAGIC = b"\x89MCAP0\r\n"
+MCAP_RECORD = struct.Struct("<BQ")  # opcode, length
+
+
+class Topic(NamedTuple):
+    name: str
+    kind: str  # such as sensor_msgs/msg/Image
+
+
+RawMessage = tuple[Topic, int, bytes]  # with the time at which it was recorded
+
+
+class BagFile(Protocol):
+    counts: Counter[Topic]
+    cut_short: bool
+
+    def messages(self, topics: Collection[Topic]) -> Iterator[RawMessage]: ...
+
+
+class McapFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - len(MCAP_MAGIC), 1))
+            self.cut_short = file.read() != MCAP_MAGIC
+        with closing(self._open()) as reader:
+            self.counts = Counter[Topic]()
+            for connection in reader.connections:
+                self.counts[Topic(connection.topic, connection.msgtype)] += connection.msgcount
+
+    def messages(self, topics: Collection[Topic]) -> Iterator[RawMessage]:
+        with closing(self._open()) as reader:
+            chosen = [each for each in reader.connections if (each.topic, each.msgtype) in topics]
+            for connection, logged_ns, data in reader.messages_scan(chosen):
+                yield Topic(connection.topic, connection.msgtype), logged_ns, data
+
+    def _open(self) -> McapReader:
+        reader = (_CutMcapReader if self.cut_short else McapReader)(self._path)
+        reader.open()
+        return reader
+
+
+class _CutMcapReader(McapReader):
+    """rosbags insists on the index at the end of a file, which a recorder writes last."""
+
+    def open(self) -> None:
+        self.bio = file = self.path.open("rb")  # type: ignore[assignment]
+        if file.read(len(MCAP_MAGIC)) != MCAP_MAGIC:
+            file.close()
+            raise ValueError("it is empty or not an MCAP file")
+        self.data_start = len(MCAP_MAGIC)
+        self.data_end = _end_of_whole_records(file)
+        self.meta_scan()
+        counts = self.statistics.channel_message_counts if self.statistics else {}
+        self.connections = [each._replace(msgcount=counts.get(each.id, 0)) for each in self.connections]
+
+
+def _end_of_whole_records(file: BinaryIO) -> int:
+    start, size = file.tell(), file.seek(0, 2)
+    previous = start
+    while start + MCAP_RECORD.size <= size:
+        file.seek(start)
+        opcode, length = MCAP_RECORD.unpack(file.read(MCAP_RECORD.size))
+        if not opcode:  # a file system fills what never reached the disk with zeros, from inside a record
+            return previous
+        if start + MCAP_RECORD.size + length > size:
+            break
+        previous, start = start, start + MCAP_RECORD.size + length
+    return start
+
+
+class SqliteFile:
+    """Not through rosbags, which refuses a truncated database and overlooks a write-ahead log."""
+
+    def __init__(self, path: Path, scratch: Path) -> None:
+        log = path.with_name(f"{path.name}-wal")
+        self.cut_short = log.is_file() and log.stat().st_size > 0
+        self._uri = f"{path.resolve().as_uri()}?immutable=1"
+        if self.cut_short:  # reading the log changes the files, so read copies
+            shutil.copyfile(log, scratch / f"copy-{log.name}")
+            self._uri = shutil.copyfile(path, scratch / f"copy-{path.name}").as_uri()
+        self.counts = Counter[Topic]()
+        with closing(self._connect()) as database:
+            rows = database.execute("SELECT id, name, type FROM topics")
+            self._topics = {key: Topic(name, kind) for key, name, kind in rows}
+            self.counts.update(dict.fromkeys(self._topics.values(), 0))
+            with suppress(sqlite3.DatabaseError, KeyError):  # the damage is reported when it is reached
+                for (key,) in database.execute("SELECT topic_id FROM messages"):
+                    self.counts[self._topics[key]] += 1
+
+    def messages(self, topics: Collection[Topic]) -> Iterator[RawMessage]:
+        keys = [key for key, topic in self._topics.items() if topic in topics]
+        query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({','.join('?' * len(keys))})"
+        with closing(self._connect()) as database:
+            for key, logged_ns, data in database.execute(f"{query} ORDER BY id", keys):
+                yield self._topics[key], logged_ns, data
+
+    def _connect(self) -> sqlite3.Connection:
+        database = sqlite3.connect(self._uri, uri=True, check_same_thread=False)
+        database.execute("PRAGMA writable_schema = ON")  # makes SQLite accept a file shorter than it claims
+        return database
+
+
+class Ros1File:
+    cut_short = False
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.counts = Counter[Topic]()
+        with rosbag1.Reader(path) as reader:
+            for connection in reader.connections:
+                self.counts[Topic(connection.topic, connection.msgtype)] += connection.msgcount
+
+    def messages(self, topics: Collection[Topic]) -> Iterator[RawMessage]:
+        with rosbag1.Reader(self._path) as reader:
+            chosen = [each for each in reader.connections if (each.topic, each.msgtype) in topics]
+            for connection, logged_ns, data in reader.messages(chosen):
+                yield Topic(connection.topic, connection.msgtype), logged_ns, data
