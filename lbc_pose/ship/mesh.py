@@ -8,6 +8,7 @@ import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path
+from lbc_pose.ship.paint import face_colours
 
 MAX_TRIANGLES = 5_000_000
 MAX_MESH_BYTES = 1 << 30
@@ -28,7 +29,7 @@ class Mesh:
 
 
 def load_mesh(path: Path) -> Mesh:
-    """Any format that trimesh reads; parts are joined and textures become face colours."""
+    """Any format that trimesh reads; its parts are joined."""
     import trimesh  # slow to import, and not every process needs a mesh
 
     if not path.is_file():
@@ -38,11 +39,7 @@ def load_mesh(path: Path) -> Mesh:
     try:
         scene = trimesh.load_scene(path, process=False)
         parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and len(part.faces)]
-        for part in parts:
-            if isinstance(part.visual, trimesh.visual.TextureVisuals):
-                colours = np.broadcast_to(part.visual.to_color().vertex_colors, (len(part.vertices), 4))
-                part.visual = trimesh.visual.ColorVisuals(part, vertex_colors=colours)
-        face_colours = [part.visual.face_colors[:, :3] for part in parts]  # type: ignore[union-attr]
+        colours = [face_colours(part) for part in parts]
     except Exception as error:  # trimesh's parsers raise whatever they trip over
         raise InputError(f"{path}: cannot be read as a mesh: {' '.join(str(error).split())}") from error
     if not 0 < sum(len(part.faces) for part in parts) <= MAX_TRIANGLES:
@@ -50,7 +47,7 @@ def load_mesh(path: Path) -> Mesh:
     vertices, faces = trimesh.util.append_faces([p.vertices for p in parts], [p.faces for p in parts])
     if not np.isfinite(vertices).all() or faces.min() < 0 or faces.max() >= len(vertices):
         raise InputError(f"{path}: the mesh has vertices that are missing or not finite")
-    return Mesh(np.array(vertices, np.float64), np.array(faces, np.int32), np.concatenate(face_colours))
+    return Mesh(np.array(vertices, np.float64), np.array(faces, np.int32), np.concatenate(colours))
 
 
 def save_mesh(mesh: Mesh, path: Path) -> None:

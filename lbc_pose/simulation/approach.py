@@ -1,7 +1,7 @@
 """A seeded approach: the measurements an aircraft would make, and the truth."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -82,8 +82,9 @@ class Approach:
                 _stamp(time), rng.normal(turn, GYRO_SIGMA), rng.normal(force, ACCELEROMETER_SIGMA), attitude
             )
 
-    def measurements(self) -> Iterator[Measurement]:
-        frames = map(self.frame, range(self.frame_count))
+    def measurements(self, wanted: Callable[[int], bool] = lambda stamp_ns: True) -> Iterator[Measurement]:
+        """In stamp order. A frame whose stamp is not `wanted` is not rendered."""
+        frames = (self.frame(i) for i in range(self.frame_count) if wanted(_stamp(i / self.frame_rate)))
         return heapq.merge(
             self.imu_samples(), self.ranges(), frames, key=lambda measurement: measurement.stamp_ns
         )
