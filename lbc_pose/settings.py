@@ -32,7 +32,9 @@ def setting(
     choices: Collection[str] = (),
 ) -> Value:
     """A field of type bool, int, float, str, `Path | None`, or a tuple of one of the first four."""
-    return dataclasses.field(default=default, metadata={"limits": Limits(description, low, high, (*choices,))})
+    return dataclasses.field(
+        default=default, metadata={"limits": Limits(description, low, high, (*choices,))}
+    )
 
 
 def limits_of(kind: type) -> dict[str, Limits]:
@@ -89,7 +91,9 @@ def _checked(name: str, value: Any, hint: Any, limits: Limits, folder: Path) -> 
             raise unknown_name(name, converted, limits.choices)
         return converted.lower()
     if kind in (int, float) and not (math.isfinite(converted) and limits.low <= converted <= limits.high):
-        raise InputError(f"{name} must be a finite number from {limits.low:g} to {limits.high:g}, not {value}")
+        raise InputError(
+            f"{name} must be a finite number from {limits.low:g} to {limits.high:g}, not {value}"
+        )
     return converted
 
 

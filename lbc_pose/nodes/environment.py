@@ -1,0 +1,36 @@
+"""How every node's process is set up: discovery range, DDS profile, threads and allocator."""
+
+import ctypes
+import os
+
+from lbc_pose.resources import share_directory
+
+EXIT_BAD_INPUT = 2  # starting the node again would not help
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+def node_environment(network: bool = False) -> dict[str, str]:
+    """Discovery follows `network` alone, as sourcing ROS opens it. The user's other variables are kept."""
+    defaults = {
+        "FASTRTPS_DEFAULT_PROFILES_FILE": str(share_directory() / "config" / "fastdds_large_images.xml"),
+        "OPENBLAS_NUM_THREADS": "1",  # the matrices are tiny, and idle workers spin
+    }
+    environment = {name: os.environ.get(name, value) for name, value in defaults.items()}
+    if os.environ.get("ROS_DISTRO") == "humble":
+        return {**environment, "ROS_LOCALHOST_ONLY": "0" if network else "1"}
+    return {**environment, "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET" if network else "LOCALHOST"}
+
+
+def prepare_process() -> None:
+    """Call before ROS starts. Variables that are already set stay."""
+    for name, value in node_environment().items():
+        os.environ.setdefault(name, value)
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """rclpy copies an image several times a hop. If glibc returns each copy to the kernel, the page faults
+    of the next one take longer than all the rest of the hop."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(M_TRIM_THRESHOLD, 128 << 20)

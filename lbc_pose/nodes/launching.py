@@ -1,0 +1,80 @@
+"""A graph as a launch description. Only launch files import this, as only they can count on launch_ros."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import launch
+import launch_ros.actions
+
+from lbc_pose.errors import InputError
+from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
+from lbc_pose.resources import share_directory
+from lbc_pose.settings import limits_of, make_settings, plain, setting
+
+
+@dataclass(frozen=True)
+class Tools:
+    rviz: bool = setting(False, "Open RViz")
+    record: Path | None = setting(None, "New folder for a bag of the sensors and the results")
+
+
+def launch_description(options_class: type, make_graph: Callable[[Any], Graph]) -> Any:
+    """Each field of `options_class`, a subclass of `GraphOptions`, becomes a launch argument."""
+    arguments = [
+        launch.actions.DeclareLaunchArgument(
+            field.name,
+            default_value=str(plain(field.default)),
+            description=limits_of(kind)[field.name].description,
+        )
+        for kind in (options_class, Tools)
+        for field in fields(kind)
+    ]
+    start = launch.actions.OpaqueFunction(function=_actions, args=[options_class, make_graph])
+    return launch.LaunchDescription([*arguments, start])
+
+
+def _actions(context: Any, options_class: type, make_graph: Callable[[Any], Graph]) -> list[Any]:
+    def given(kind: type) -> dict[str, str]:
+        return {name: context.launch_configurations[name] for name in limits_of(kind)}
+
+    tools = make_settings(Tools, given(Tools))
+    values = given(options_class)
+    if tools.rviz and "visualize" in values:
+        values["visualize"] = "true"
+    graph = make_graph(make_settings(options_class, values))
+    actions = [_node(graph, process) for process in graph.processes]
+    if tools.rviz:
+        layout = ["-d", str(share_directory() / "config" / "landing.rviz"), *graph.ros_arguments]
+        actions.append(
+            launch_ros.actions.Node(
+                package="rviz2", executable="rviz2", arguments=layout, additional_env=graph.environment
+            )
+        )
+    if tools.record:
+        if tools.record.exists():
+            raise InputError(f"{tools.record} exists: record into a new folder")
+        command = ["ros2", "bag", "record", "-o", str(tools.record), *map(graph.full_name, graph.recorded)]
+        actions.append(launch.actions.ExecuteProcess(cmd=command, additional_env=graph.environment))
+    return actions
+
+
+def _node(graph: Graph, process: Process) -> Any:
+    return launch_ros.actions.Node(
+        package="lbc_pose",
+        executable=process.executable,
+        arguments=list(process.arguments),
+        additional_env=graph.environment,
+        output="screen",
+        respawn=graph.options.respawn,
+        respawn_delay=RESPAWN_DELAY_S,
+        on_exit=partial(_stop_if_final, graph, process),
+    )
+
+
+def _stop_if_final(graph: Graph, process: Process, event: Any, context: Any) -> Any:
+    if not context.is_shutdown and (process.is_final(event.returncode) or not graph.options.respawn):
+        return launch.actions.Shutdown(reason=f"{process.executable} has ended")
+    return None

@@ -1,0 +1,83 @@
+"""Starts a graph's processes, and keeps them running, where `ros2 launch` is not installed."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from typing import Any
+
+from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
+
+STOP_TIMEOUT_S = 8.0
+
+
+class Supervisor:
+    """A context manager. Call `poll` several times a second."""
+
+    def __init__(self, graph: Graph, log: Any = None) -> None:
+        """`log` is an open file for the nodes' output; by default they share ours."""
+        self.children: dict[str, subprocess.Popen] = {}
+        self._graph, self._log = graph, log
+        self._processes = graph.processes
+        self._died_at: dict[str, float] = {}
+
+    def __enter__(self) -> Supervisor:
+        for process in self._processes:
+            self._start(process)
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        for child in self.children.values():
+            child.terminate()
+        deadline = time.monotonic() + STOP_TIMEOUT_S
+        for child in self.children.values():
+            try:
+                child.wait(max(deadline - time.monotonic(), 0))
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.wait()
+
+    def poll(self) -> int | None:
+        """The graph's exit status once it has ended."""
+        for process in self._processes:
+            name = process.executable
+            status = self.children[name].poll()
+            if status is None:
+                continue
+            if process.is_final(status) or not self._graph.options.respawn:
+                return int(status != 0)
+            if time.monotonic() - self._died_at.setdefault(name, time.monotonic()) >= RESPAWN_DELAY_S:
+                print(f"lbc-pose: {name} ended with status {status}; starting it again", file=sys.stderr)
+                del self._died_at[name]
+                self._start(process)
+        return None
+
+    def _start(self, process: Process) -> None:
+        code = f"import sys, lbc_pose.nodes.{process.executable} as node; sys.exit(node.main())"
+        self.children[process.executable] = subprocess.Popen(
+            [sys.executable, "-c", code, *process.arguments],
+            env=os.environ | self._graph.environment,
+            stdout=self._log,
+            stderr=self._log,
+            start_new_session=True,  # Ctrl-C reaches us alone, and we stop them in order
+        )
+
+
+def stop_on_hangup() -> None:
+    """Make a closed terminal and `kill` act like Ctrl-C, so that no node is left behind."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+
+
+def run_graph(graph: Graph) -> int:
+    stop_on_hangup()
+    with Supervisor(graph) as supervisor:
+        try:
+            while (status := supervisor.poll()) is None:
+                time.sleep(0.1)
+        except KeyboardInterrupt:
+            return 0
+    return status
