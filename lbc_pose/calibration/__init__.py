@@ -1,0 +1,1 @@
+"""Fits that tie the laser, and the bench's gimbal, to the camera."""
