@@ -97,7 +97,7 @@ def lwnx_packet(command: int, data: bytes = b"") -> bytes:
 
 
 class LightWare(RangeProtocol):
-    """The SF20 and LW20. Other LWNX models number their commands differently, so nothing is written to them."""
+    """The SF20 and LW20. Other LWNX models number their commands differently, so they are refused."""
 
     sync = b"\xaa"
     min_range, max_range = 0.2, 100.0

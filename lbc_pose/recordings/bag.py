@@ -18,7 +18,15 @@ from lbc_pose.recordings.bag_files import Topic
 from lbc_pose.recordings.bag_storage import TRANSFORMS, BagStorage
 from lbc_pose.recordings.bag_topics import choose_topics
 from lbc_pose.recordings.calibration import read_camera, read_laser
-from lbc_pose.recordings.messages import camera_of, image_of, imu_of, is_rectified, pose_from, range_of, stamp_ns_of
+from lbc_pose.recordings.messages import (
+    camera_of,
+    image_of,
+    imu_of,
+    is_rectified,
+    pose_from,
+    range_of,
+    stamp_ns_of,
+)
 from lbc_pose.recordings.recording import BadFrame, Recording, RecordingOptions, Stored, StoredFrame
 from lbc_pose.recordings.sequence import LASER, find_file
 from lbc_pose.recordings.trajectory import pose_values, read_tum
@@ -54,7 +62,9 @@ class BagRecording(Recording):
                 laser_path = options.laser or (find_file(path, LASER) if path.is_dir() else None)
                 self.laser = read_laser(laser_path) if laser_path else self._recorded_laser(self.topics.range)
             if self.topics.imu and "optical" in self._first(self.topics.imu).header.frame_id:
-                self.notes.append(f"{self.topics.imu.name} is not used: it is not in the aircraft's body frame")
+                self.notes.append(
+                    f"{self.topics.imu.name} is not used: it is not in the aircraft's body frame"
+                )
                 self.topics = self.topics._replace(imu=None)
         except InputError as error:
             raise InputError(f"{path}: {'; '.join([str(error), *self.notes[:1]])}") from error
@@ -118,7 +128,9 @@ class BagRecording(Recording):
                 message = self._storage.deserialise(topic, data)
                 stamp_ns = stamp_ns_of(message.header)
                 if topic == self.topics.truth:
-                    self._truth.add(stamp_ns, pose_values(pose_from(message.pose.position, message.pose.orientation)))
+                    self._truth.add(
+                        stamp_ns, pose_values(pose_from(message.pose.position, message.pose.orientation))
+                    )
                 else:
                     shift_ns = self._range_shift_ns() if topic == self.topics.range else 0
                     yield _Waiting(topic, logged_ns, stamp_ns + shift_ns, message, len(data))
@@ -128,7 +140,7 @@ class BagRecording(Recording):
                 else:
                     damaged += 1
         if damaged:
-            self.notes.append(f"{damaged} damaged messages were left out")
+            self.notes.append(f"damaged messages left out: {damaged}")
 
     def _messages(self, topic: Topic) -> Iterator[Any]:
         """Those that can be read. Stops at the last one, not at the end of the bag."""
@@ -158,8 +170,12 @@ class BagRecording(Recording):
         laser_root, root_from_laser = _to_root(reading.header.frame_id, parents)
         camera_from_laser = root_from_camera.inverse() @ root_from_laser
         if camera_root == laser_root and camera_from_laser.rotation[2, 0] > 0.5:
-            return replace(laser, origin=camera_from_laser.translation, direction=camera_from_laser.rotation[:, 0].copy())
-        self.notes.append(f"neither {LASER} nor /tf_static gives the beam: it is taken to lie on the optical axis")
+            return replace(
+                laser, origin=camera_from_laser.translation, direction=camera_from_laser.rotation[:, 0].copy()
+            )
+        self.notes.append(
+            f"neither {LASER} nor /tf_static gives the beam: it is taken to lie on the optical axis"
+        )
         return laser
 
 

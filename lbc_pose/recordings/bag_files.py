@@ -104,7 +104,9 @@ class SqliteFile:
 
     def messages(self, topics: Collection[Topic]) -> Iterator[RawMessage]:
         keys = [key for key, topic in self._topics.items() if topic in topics]
-        query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({','.join('?' * len(keys))})"
+        query = (
+            f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({','.join('?' * len(keys))})"
+        )
         with closing(self._connect()) as database:
             for key, logged_ns, data in database.execute(f"{query} ORDER BY id", keys):
                 yield self._topics[key], logged_ns, data

@@ -43,7 +43,9 @@ def choose_topics(topics: Collection[Topic], options: RecordingOptions) -> Topic
         _choose(topics, ("Imu",), "imu", options.imu_topic) if options.use_imu else None,
         None
         if options.truth
-        else _choose(topics, ("PoseStamped",), "truth", options.truth_topic, lambda name: name.endswith("truth")),
+        else _choose(
+            topics, ("PoseStamped",), "truth", options.truth_topic, lambda name: name.endswith("truth")
+        ),
     )
 
 

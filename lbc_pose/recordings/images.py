@@ -61,7 +61,7 @@ def unpack_image(
         raise InputError(f"{held} bytes in rows of {step} do not make a {width}x{height} {encoding} image")
     dtype = np.dtype(f"{'>' if big_endian else '<'}u{size}")
     image = np.ndarray((rows, width, channels), dtype, data, strides=(step, channels * size, size))
-    image = np.require(image[..., 0] if channels == 1 else image, f"=u{size}", "ALIGNED")
+    image = np.require(image[..., 0] if channels == 1 else image, f"=u{size}", ["ALIGNED"])
     try:
         return image if conversion is None else cv2.cvtColor(image, conversion)
     except cv2.error as error:
@@ -76,8 +76,13 @@ def encoding_of(image: np.ndarray) -> str:
 def decode_image(data: Any) -> np.ndarray:
     """The bytes of an image file, at their own depth. EXIF rotation is ignored, as calibration does."""
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    stored = np.frombuffer(data, np.uint8)
+    if bytes(stored[:4]) == b"\x89PNG" and b"IEND" not in bytes(
+        stored[-4096:]
+    ):  # libpng would print its own line
+        raise InputError("not a readable image: the PNG is cut short")
     try:
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+        image = cv2.imdecode(stored, flags)
     except cv2.error:
         image = None
     if image is None:

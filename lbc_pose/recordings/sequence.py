@@ -32,6 +32,9 @@ COLUMNS: dict[str, dict[str, type]] = {
     RANGES: {"stamp": int, "range": float},
     IMU: {"stamp": int, **dict.fromkeys(("wx", "wy", "wz", "ax", "ay", "az", "qx", "qy", "qz", "qw"), float)},
 }
+# Sensor noise barely compresses, and inflating it would be most of a replay's time. 19 and 8 are
+# IMWRITE_PNG_FILTER and its NONE, which older OpenCV releases do not name.
+UNCOMPRESSED_PNG = (cv2.IMWRITE_PNG_COMPRESSION, 0, 19, 8)
 MAX_READINGS_PER_FRAME = 1000  # after a long gap, only the latest matter
 
 
@@ -81,11 +84,14 @@ class SequenceWriter:
     With `resume`, rows are added to what the folder holds; `frame_count` says how far that got.
     """
 
-    def __init__(self, folder: Path, camera: Camera, laser: Laser | None, resume: bool = False) -> None:
+    def __init__(
+        self, folder: Path, camera: Camera, laser: Laser | None, resume: bool = False, compress: bool = False
+    ) -> None:
         taken = [name for name in (CAMERA, LASER, TRUTH, "images", *COLUMNS) if (folder / name).exists()]
         if taken and not resume:
             raise InputError(f"{folder / taken[0]} exists already: choose a new folder")
         self._folder, self._camera = folder, camera
+        self._png_options = () if compress else UNCOMPRESSED_PNG
         self._files: dict[str, TextIO] = {}
         self._stack = ExitStack()
         for name in set(taken) & {TRUTH, *COLUMNS}:
@@ -123,7 +129,7 @@ class SequenceWriter:
             raise InputError("the calibration changed, and a sequence folder holds only one")
         name = f"images/{self.frame_count:06d}.png"
         with atomic_path(self._folder / name) as scratch:
-            scratch.write_bytes(cv2.imencode(".png", frame.image)[1].data)
+            scratch.write_bytes(cv2.imencode(".png", frame.image, self._png_options)[1].data)
         self.frame_count += 1
         return name
 

@@ -90,7 +90,7 @@ def _names(cells: list[str]) -> list[str]:
 
 def _repeats(cells: list[str], header: list[str]) -> bool:
     """Files joined end to end repeat their header."""
-    return not cells[0][:1].isdigit() and _names(cells) == header
+    return not cells[0][:1].isdigit() and _names(cells)[: len(header)] == header
 
 
 def _find_header(path: Path, file: TextIO, wanted: list[str]) -> tuple[int, str, list[str]]:
@@ -102,5 +102,7 @@ def _find_header(path: Path, file: TextIO, wanted: list[str]) -> tuple[int, str,
             if set(wanted) <= set(header):
                 if repeated := [name for name in wanted if header.count(name) > 1]:
                     raise InputError(f"{path}, line {number}: two columns are named {repeated[0]!r}")
+                while not header[-1]:  # a cell under no name is half of a number with a decimal comma
+                    header.pop()
                 return number, separator, header
     raise InputError(f"{path}: no header line with the columns {','.join(wanted)}")

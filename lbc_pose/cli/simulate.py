@@ -1,0 +1,94 @@
+"""`lbc-pose simulate`."""
+
+import argparse
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from lbc_pose.cli.options import add_settings, given_settings
+from lbc_pose.errors import InputError
+from lbc_pose.measurements import Frame
+from lbc_pose.recordings.bag_writer import MeasurementBagWriter
+from lbc_pose.recordings.calibration import read_camera, read_laser
+from lbc_pose.recordings.sequence import SequenceWriter
+from lbc_pose.settings import setting
+from lbc_pose.ship.model import Ship
+from lbc_pose.simulation.approach import Approach
+from lbc_pose.simulation.scenario import SCENARIOS, Scenario
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The fields of `Scenario` that have options. Only those given are used, never these defaults."""
+
+    seed: int = setting(0, "Draws the flight, the weather and the noise", 0, 2**32)
+    max_frames: int = setting(0, "Stop after this many frames", 1, 1e7)
+    start_range: float = setting(0.0, "Metres", 0.01, 50_000)
+    end_range: float = setting(0.0, "Metres", 0.01, 50_000)
+    speed: float = setting(0.0, "Metres a second", 0.001, 500)
+    frame_rate: float = setting(0.0, "Frames a second", 1, 1000)
+    slope: float = setting(0.0, "Of the approach, in degrees", 0.5, 80)
+    off_centreline: float = setting(0.0, "Degrees", -180, 180)
+    visibility: float = setting(0.0, "Metres", 10, 1e6)
+    grey: bool = setting(False, "One channel instead of three")
+    bits: int = setting(0, "Bits a sample; above 8, in the low bits of 16", 8, 16)
+    imu_rate: float = setting(0.0, "IMU samples a second; 0 for none", 0, 2000)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, help="a new folder")
+    parser.add_argument("--format", choices=("sequence", "mcap"), default="sequence")
+    parser.add_argument(
+        "--compress", action="store_true", help="half the size, but slower to write and replay"
+    )
+    parser.add_argument("--scenario", choices=SCENARIOS, default="reference")
+    parser.add_argument("--ship", type=Path, help="ship folder (default: the bundled ship)")
+    parser.add_argument("--camera", type=Path, help="simulate the camera of this calibration file")
+    parser.add_argument("--laser", type=Path, help="simulate the laser of this laser.yaml")
+    add_settings(parser.add_argument_group("changes to the scenario"), Changes, show_defaults=False)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    ship = Ship.load(arguments.ship)
+    approach = Approach(ship, _scenario(arguments, ship))
+    _check_space(arguments.out, approach, arguments.compress)
+    writer = (
+        MeasurementBagWriter(arguments.out, approach.laser, arguments.compress)
+        if arguments.format == "mcap"
+        else SequenceWriter(arguments.out, approach.camera, approach.laser, compress=arguments.compress)
+    )
+    with writer, tqdm(total=approach.frame_count, unit="frame", disable=None, leave=False) as progress:
+        for measurement in approach.measurements():
+            writer.add(measurement)
+            if isinstance(measurement, Frame):
+                writer.add_truth(measurement.stamp_ns, approach.truth(measurement.stamp_ns))
+                progress.update()
+    print(f"Wrote {approach.frame_count} frames to {arguments.out}")
+
+
+def _scenario(arguments: argparse.Namespace, ship: Ship) -> Scenario:
+    scenario = SCENARIOS[arguments.scenario]
+    if arguments.ship:
+        scenario = scenario.scaled_to(ship.length)
+    changes = given_settings(arguments, Changes)
+    if arguments.camera:
+        changes["camera"] = read_camera(arguments.camera)
+    if arguments.laser:
+        changes["laser"] = replace(read_laser(arguments.laser), time_offset=0.0)  # simulated clocks agree
+    scenario = replace(scenario, **changes)
+    if scenario.end_range >= scenario.start_range:
+        raise InputError(f"--end-range ({scenario.end_range:g}) must be less than --start-range")
+    return scenario
+
+
+def _check_space(out: Path, approach: Approach, compress: bool) -> None:
+    scenario = approach.scenario
+    pixel_bytes = (1 if scenario.grey else 3) * (1 if scenario.bits == 8 else 2) * (0.5 if compress else 1)
+    needed = approach.frame_count * approach.camera.width * approach.camera.height * pixel_bytes
+    free = shutil.disk_usage(next(path for path in (out, *out.absolute().parents) if path.exists())).free
+    if needed > free:
+        raise InputError(
+            f"{approach.frame_count} frames need {needed / 1e9:.1f} GB; {free / 1e9:.1f} GB is free"
+        )

@@ -1,0 +1,165 @@
+"""Writes MCAP bags of standard messages."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import numpy as np
+from rosbags.interfaces import (
+    Connection,
+    Nodetype,
+    Qos,
+    QosDurability,
+    QosHistory,
+    QosLiveliness,
+    QosReliability,
+    QosTime,
+)
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2.enums import CompressionFormat, CompressionMode
+
+from lbc_pose.errors import InputError
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.measurements import Frame, Laser, Measurement, RangeReading
+from lbc_pose.recordings import filling
+from lbc_pose.recordings.bag_storage import RANGE, TRANSFORMS, typestore
+from lbc_pose.recordings.calibration import write_laser
+from lbc_pose.recordings.images import encoding_of
+from lbc_pose.recordings.sequence import LASER
+
+BAG_VERSION = 8  # version 9 changed how QoS is written, and Humble cannot read that
+CAMERA_FRAME, LASER_FRAME, BODY_FRAME, SHIP_FRAME = "camera_optical", "laser", "base_link", "ship"
+_NEVER = QosTime(0, 0)
+_LATCHED = Qos(
+    QosHistory.KEEP_LAST,
+    1,
+    QosReliability.RELIABLE,
+    QosDurability.TRANSIENT_LOCAL,
+    _NEVER,
+    _NEVER,
+    QosLiveliness.AUTOMATIC,
+    _NEVER,
+    False,
+)
+
+AnyWriter = TypeVar("AnyWriter", bound="BagWriter")
+
+
+def blank(kind: str) -> Any:
+    """A message of zeros, as rclpy's constructors give."""
+    fields = {}
+    for name, (shape, detail) in typestore().fielddefs[kind][1]:
+        fields[name] = _blank_field(shape, detail)
+    return typestore().types[kind](**fields)
+
+
+def _blank_field(shape: Nodetype, detail: Any) -> Any:
+    if shape == Nodetype.NAME:
+        return blank(detail)
+    if shape == Nodetype.BASE:
+        return "" if detail[0] == "string" else 0
+    (item_shape, item), length = detail
+    return np.zeros(length, item[0]) if item_shape == Nodetype.BASE else []
+
+
+class BagWriter:
+    """A context manager. The bag's folder appears, whole, only when it ends without an error."""
+
+    def __init__(self, folder: Path, compress: bool = False) -> None:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} exists already: choose a new folder for the bag")
+        self._folder = folder.resolve()
+        self._folder.parent.mkdir(parents=True, exist_ok=True)
+        self._stack = ExitStack()
+        scratch = self._stack.enter_context(TemporaryDirectory(".partial", ".", self._folder.parent))
+        self._writer = Writer(
+            Path(scratch, self._folder.name), version=BAG_VERSION, storage_plugin=StoragePlugin.MCAP
+        )
+        self._writer.set_compression(
+            CompressionMode.STORAGE if compress else CompressionMode.NONE, CompressionFormat.ZSTD
+        )
+        self._writer.open()
+        self._connections: dict[str, Connection] = {}
+        self._logged_ns = 0
+
+    def __enter__(self: AnyWriter) -> AnyWriter:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        with self._stack:
+            self._writer.__exit__(*error)
+            if error[0] is None:
+                self._writer.path.replace(self._folder)
+
+    def write(self, topic: str, message: Any, stamp_ns: int) -> None:
+        """Recording time never goes back, so that players keep the order of writing."""
+        kind = message.__msgtype__
+        if topic not in self._connections:
+            qos = [_LATCHED] if topic == "/tf_static" else []
+            self._connections[topic] = self._writer.add_connection(
+                topic, kind, typestore=typestore(), offered_qos_profiles=qos
+            )
+        self._logged_ns = max(self._logged_ns, stamp_ns)
+        self._writer.write(
+            self._connections[topic], self._logged_ns, typestore().serialize_cdr(message, kind)
+        )
+
+    def write_transform(self, topic: str, stamp_ns: int, parent: str, child: str, pose: Pose) -> None:
+        link = blank("geometry_msgs/msg/TransformStamped")
+        filling.fill_transform(link, stamp_ns, parent, child, pose)
+        self.write(topic, typestore().types[TRANSFORMS]([link]), stamp_ns)
+
+
+def stamped(kind: str, stamp_ns: int, frame_id: str) -> Any:
+    message = blank(kind)
+    filling.fill_header(message.header, stamp_ns, frame_id)
+    return message
+
+
+class MeasurementBagWriter(BagWriter):
+    """Takes what `SequenceWriter` takes."""
+
+    def __init__(self, folder: Path, laser: Laser | None, compress: bool = False) -> None:
+        super().__init__(folder, compress)
+        self._laser = laser
+        if laser is not None:
+            write_laser(self._writer.path / LASER, laser)  # /tf_static cannot hold all of it
+
+    def add(self, measurement: Measurement) -> None:
+        stamp_ns = measurement.stamp_ns
+        if self._laser is not None and "/tf_static" not in self._connections:
+            beam = filling.camera_from_beam(self._laser)
+            self.write_transform("/tf_static", stamp_ns, CAMERA_FRAME, LASER_FRAME, beam)
+        if isinstance(measurement, Frame):
+            self._add_frame(measurement)
+        elif isinstance(measurement, RangeReading):
+            message = stamped(RANGE, stamp_ns, LASER_FRAME)
+            message.radiation_type, message.max_range, message.range = (
+                message.INFRARED,
+                1e5,
+                measurement.range,
+            )
+            message.variance = self._laser.sigma**2 if self._laser else 0.0
+            self.write("/range", message, stamp_ns)
+        else:
+            message = stamped("sensor_msgs/msg/Imu", stamp_ns, BODY_FRAME)
+            filling.fill_imu(message, measurement)
+            self.write("/imu", message, stamp_ns)
+
+    def add_truth(self, stamp_ns: int, pose: Pose) -> None:
+        message = stamped("geometry_msgs/msg/PoseStamped", stamp_ns, CAMERA_FRAME)
+        filling.fill_pose(message.pose, pose)
+        self.write("/truth", message, stamp_ns)
+
+    def _add_frame(self, frame: Frame) -> None:
+        info = stamped("sensor_msgs/msg/CameraInfo", frame.stamp_ns, CAMERA_FRAME)
+        filling.fill_camera_info(info, frame.camera)
+        self.write("/camera/camera_info", info, frame.stamp_ns)
+        pixels = np.ascontiguousarray(frame.image, frame.image.dtype.newbyteorder("<"))
+        image = stamped("sensor_msgs/msg/Image", frame.stamp_ns, CAMERA_FRAME)
+        image.height, image.width, image.step = *pixels.shape[:2], pixels.strides[0]
+        image.encoding, image.data = encoding_of(pixels), pixels.reshape(-1).view(np.uint8)
+        self.write("/camera/image_raw", image, frame.stamp_ns)
