@@ -23,7 +23,7 @@ each_storage = pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
 
 
 def image_at(ms, logged_ms=None, topic="/cam/image_raw"):
-    return topic, (logged_ms or ms) * MS, image_message(NOISE, "mono8", ms * MS)
+    return topic, (logged_ms or ms) * MS, image_message(NOISE * np.uint8(ms // 20 + 1), "mono8", ms * MS)
 
 
 def flight(indices):
@@ -35,7 +35,9 @@ def flight(indices):
 
 def frames_of(recording):
     frames = [each for each in recording.measurements() if isinstance(each, Frame)]
-    assert all(np.array_equal(frame.image, NOISE) for frame in frames)
+    assert all(
+        np.array_equal(frame.image.ravel(), image_at(frame.stamp_ns // MS)[2].data) for frame in frames
+    )
     return [frame.stamp_ns // (40 * MS) for frame in frames]
 
 

@@ -1,7 +1,6 @@
 """One storage file of a bag, read in file order and as far as it is whole."""
 
 import shutil
-import sqlite3
 import struct
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -9,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
+import apsw
 from rosbags import rosbag1
 from rosbags.rosbag2.storage_mcap import McapReader
 
@@ -98,7 +98,7 @@ class SqliteFile:
             rows = database.execute("SELECT id, name, type FROM topics")
             self._topics = {key: Topic(name, kind) for key, name, kind in rows}
             self.counts.update(dict.fromkeys(self._topics.values(), 0))
-            with suppress(sqlite3.DatabaseError, KeyError):  # the damage is reported when it is reached
+            with suppress(apsw.Error, KeyError):  # the damage is reported when it is reached
                 for (key,) in database.execute("SELECT topic_id FROM messages"):
                     self.counts[self._topics[key]] += 1
 
@@ -111,8 +111,9 @@ class SqliteFile:
             for key, logged_ns, data in database.execute(f"{query} ORDER BY id", keys):
                 yield self._topics[key], logged_ns, data
 
-    def _connect(self) -> sqlite3.Connection:
-        database = sqlite3.connect(self._uri, uri=True, check_same_thread=False)
+    def _connect(self) -> apsw.Connection:
+        """Python's own sqlite3 reads a row ahead, and so loses the last whole row before any damage."""
+        database = apsw.Connection(self._uri, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
         database.execute("PRAGMA writable_schema = ON")  # makes SQLite accept a file shorter than it claims
         return database
 
