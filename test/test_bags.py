@@ -11,6 +11,7 @@ from rosbags.typesys import Stores, get_typestore
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.measurements import Frame, Laser, RangeReading
+from lbc_pose.recordings.bag_files import SqliteFile
 from lbc_pose.recordings.bag_writer import MeasurementBagWriter
 from lbc_pose.recordings.calibration import write_camera
 from lbc_pose.recordings.reader import open_recording
@@ -74,14 +75,29 @@ def test_a_split_bag_is_read_in_order_even_without_metadata(tmp_path, storage):
     ("storage", "compression"), [("MCAP", "NONE"), ("MCAP", "STORAGE"), ("MCAP", "FILE"), ("SQLITE3", "NONE")]
 )
 def test_a_bag_cut_anywhere_gives_what_is_whole_and_says_so(tmp_path, storage, compression, zero_filled):
-    file = storage_file(write_bag(tmp_path / "bag", flight(range(20)), storage, compression))
+    file = storage_file(write_bag(tmp_path / "bag", flight(range(40)), storage, compression))
     whole = file.read_bytes()
     for share in np.random.default_rng(0).uniform(0.3, 0.95, 3):
         file.write_bytes(whole[: int(share * len(whole))].ljust(len(whole) * zero_filled, b"\0"))
         recording = open_recording(file)
         frames = frames_of(recording)
-        assert frames == list(range(len(frames))) and len(frames) >= 20 * share - 5
+        assert frames == list(range(len(frames))) and len(frames) >= 40 * share - 5
         assert any("cut short" in note for note in recording.notes)
+
+
+def test_a_long_database_is_salvaged_when_the_cut_takes_the_top_of_its_tree(tmp_path):
+    rng = np.random.default_rng(0)
+    blobs = [rng.bytes(size) for size in rng.integers(1, 9000, 1500)]
+    file = storage_file(write_bag(tmp_path / "bag", flight([]), "SQLITE3"))
+    with closing(sqlite3.connect(file)) as database, database:
+        database.executemany(
+            "INSERT INTO messages VALUES (NULL, 1, ?, ?)", ((i**5, blob) for i, blob in enumerate(blobs))
+        )
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 4])
+    storage = SqliteFile(file, tmp_path)
+    found = [(logged_ns, data) for _, logged_ns, data in storage.messages(list(storage.counts))][1:]
+    assert storage.cut_short and len(found) > 350
+    assert found == [(i**5, blob) for i, blob in enumerate(blobs)][: len(found)]
 
 
 def test_messages_still_in_the_write_ahead_log_are_read_and_the_bag_is_untouched(tmp_path):

@@ -4,13 +4,15 @@ import shutil
 import struct
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
 import apsw
 from rosbags import rosbag1
 from rosbags.rosbag2.storage_mcap import McapReader
+
+from lbc_pose.recordings.sqlite_salvage import Pages
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 MCAP_RECORD = struct.Struct("<BQ")  # opcode, length
@@ -93,17 +95,38 @@ class SqliteFile:
         if self.cut_short:  # reading the log changes the files, so read copies
             shutil.copyfile(log, scratch / f"copy-{log.name}")
             self._uri = shutil.copyfile(path, scratch / f"copy-{path.name}").as_uri()
-        self.counts = Counter[Topic]()
+        self._path = path
+        self._leaves: list[int] | None = None
         with closing(self._connect()) as database:
             rows = database.execute("SELECT id, name, type FROM topics")
             self._topics = {key: Topic(name, kind) for key, name, kind in rows}
-            self.counts.update(dict.fromkeys(self._topics.values(), 0))
-            with suppress(apsw.Error, KeyError):  # the damage is reported when it is reached
-                for (key,) in database.execute("SELECT topic_id FROM messages"):
-                    self.counts[self._topics[key]] += 1
+            try:
+                keys = Counter(key for (key,) in database.execute("SELECT topic_id FROM messages"))
+                database.execute("SELECT data FROM messages ORDER BY id DESC LIMIT 1").fetchall()
+            except apsw.CorruptError:
+                self.cut_short, keys = True, self._find_leaves()
+        self.counts = Counter[Topic]()
+        for key, topic in self._topics.items():
+            self.counts[topic] += keys[key]
 
     def messages(self, topics: Collection[Topic]) -> Iterator[RawMessage]:
         keys = [key for key, topic in self._topics.items() if topic in topics]
+        return self._query(keys) if self._leaves is None else self._salvage(keys, self._leaves)
+
+    def _find_leaves(self) -> Counter[int]:
+        with self._path.open("rb", buffering=0) as file:
+            pages = Pages(file)
+            self._leaves = pages.leaves()
+            return Counter(row.topic_id for leaf in self._leaves for row in pages.rows(leaf))
+
+    def _salvage(self, keys: list[int], leaves: list[int]) -> Iterator[RawMessage]:
+        with self._path.open("rb") as file:
+            pages = Pages(file)
+            for row in (row for leaf in leaves for row in pages.rows(leaf) if row.topic_id in keys):
+                if data := pages.message(row):
+                    yield self._topics[row.topic_id], row.logged_ns, data
+
+    def _query(self, keys: list[int]) -> Iterator[RawMessage]:
         query = (
             f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({','.join('?' * len(keys))})"
         )
