@@ -8,6 +8,7 @@ from lbc_pose.recordings.bag_files import Topic
 from lbc_pose.recordings.recording import RecordingOptions
 
 MAX_LISTED = 12
+NOT_CAMERAS = ("overlay", "detector/image", "compressedDepth")  # the first two are our own graph's
 
 
 class Topics(NamedTuple):
@@ -24,7 +25,7 @@ def choose_topics(topics: Collection[Topic], options: RecordingOptions) -> Topic
 
     def is_original(name: str) -> bool:
         copy = name.endswith("/compressed") and name.removesuffix("/compressed") in names
-        return not copy and not name.endswith(("overlay", "overlay/compressed", "/compressedDepth"))
+        return not copy and not name.removesuffix("/compressed").endswith(NOT_CAMERAS)
 
     image = _choose(topics, ("Image", "CompressedImage"), "image", options.image_topic, is_original)
     if image is None:

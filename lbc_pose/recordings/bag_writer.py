@@ -28,10 +28,11 @@ from lbc_pose.recordings import filling
 from lbc_pose.recordings.bag_storage import RANGE, TRANSFORMS, typestore
 from lbc_pose.recordings.calibration import write_laser
 from lbc_pose.recordings.images import encoding_of
+from lbc_pose.recordings.recording import CAMERA_FRAME
 from lbc_pose.recordings.sequence import LASER
 
 BAG_VERSION = 8  # version 9 changed how QoS is written, and Humble cannot read that
-CAMERA_FRAME, LASER_FRAME, BODY_FRAME, SHIP_FRAME = "camera_optical", "laser", "base_link", "ship"
+LASER_FRAME, BODY_FRAME, SHIP_FRAME = "laser", "base_link", "ship"
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -152,7 +153,7 @@ class MeasurementBagWriter(BagWriter):
     def add_truth(self, stamp_ns: int, pose: Pose) -> None:
         message = stamped("geometry_msgs/msg/PoseStamped", stamp_ns, CAMERA_FRAME)
         filling.fill_pose(message.pose, pose)
-        self.write("/truth", message, stamp_ns)
+        self.write("/playback/truth", message, stamp_ns)
 
     def _add_frame(self, frame: Frame) -> None:
         info = stamped("sensor_msgs/msg/CameraInfo", frame.stamp_ns, CAMERA_FRAME)

@@ -15,6 +15,7 @@ from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, Laser, Measurement, RangeReading
 from lbc_pose.recordings.trajectory import Trajectory
 
+CAMERA_FRAME = "camera_optical_frame"
 DECODERS = min(os.cpu_count() or 1, 8)
 BATCH_FRAMES = 4 * DECODERS
 BATCH_PIXELS = 50_000_000
@@ -67,6 +68,7 @@ class Recording(ABC):
     def __init__(self) -> None:
         self.laser: Laser | None = None
         self.frame_count = 0
+        self.frame_id = CAMERA_FRAME
         self.notes: list[str] = []  # what the user should know, such as that the bag was cut short
         self._truth = Trajectory()
 
