@@ -68,7 +68,7 @@ def draw_sea(scene: Scene, camera: Camera, day: Daylight) -> np.ndarray:
         (scene.camera_from_world.rotation.T @ np.linalg.inv(small.matrix)).astype(np.float32),
         scene.camera_from_world.viewpoint.astype(np.float32),
         np.array(wakes, np.float32).reshape(-1, 4),
-        f32(22 * scene.time),
+        np.float32(22 * scene.time),
         day,
     )
     return cv2.resize(image, (camera.width, camera.height))
@@ -76,7 +76,7 @@ def draw_sea(scene: Scene, camera: Camera, day: Daylight) -> np.ndarray:
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _draw(
-    image: np.ndarray, ray: np.ndarray, eye: np.ndarray, wakes: np.ndarray, drift: float, day: Daylight
+    image: np.ndarray, ray: np.ndarray, eye: np.ndarray, wakes: np.ndarray, drift: np.float32, day: Daylight
 ) -> None:
     """Row by row and in float32, as short loops that the compiler can vectorise."""
     width = image.shape[1]
