@@ -155,6 +155,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         (b"stamp;range\n1,5;1.234", "line 2: .* ambiguous"),
         (b"title\nstamp,range\n1,far", "line 3: range 'far'"),
         (b"stamp,range\n1700000000000000000,2", "not a number of seconds"),
+        (b"stamp,range\n#VALUE!,2", "not a number of seconds"),
         (b"stamp,range\nnan,2", "not a number of seconds"),
         ("stamp,range\n1,2".encode("utf-16"), "not UTF-8"),
     ],

@@ -81,7 +81,7 @@ def read_laser(path: Path) -> Laser:
     for key in content.keys() - LASER_KEYS:
         for meant in set(get_close_matches(key, LASER_KEYS, n=1, cutoff=0.75)) - content.keys():
             raise InputError(f"{path}: unknown key {key!r}; did you mean {meant!r}?")
-    if (version := content.get("format_version", LASER_FORMAT_VERSION)) != LASER_FORMAT_VERSION:
+    if str(version := content.get("format_version", LASER_FORMAT_VERSION)) != str(LASER_FORMAT_VERSION):
         raise InputError(f"{path}: format_version is {version!r}; this release reads {LASER_FORMAT_VERSION}")
     origin, direction = (_vector(content.get(key), f"{path}: {key!r}") for key in ("origin", "direction"))
     if direction[2] <= 0:

@@ -15,6 +15,8 @@ MAX_TABLE_BYTES = 1 << 30
 MAX_TITLE_LINES = 50
 MAX_STAMP_S = 9e9  # the year 2255, where 64 bits of nanoseconds end
 SEPARATORS = ",;\t|"
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # but not a spreadsheet's #VALUE! or #N/A
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _COLUMN_NAME = re.compile(r"[#\s]*(.*?)\s*(?:[(\[](?:s|m)[)\]])?\s*", re.DOTALL)
 
 
@@ -52,7 +54,7 @@ def read_table(path: Path, kinds: dict[str, type]) -> Iterator[list]:
         try:
             for row in rows:
                 cells = [cell.strip() for cell in row]
-                if not any(cells) or cells[0].startswith("#") or _repeats(cells, header):
+                if not any(cells) or _COMMENT.match(cells[0]) or _repeats(cells, header):
                     continue
                 if any(cells[len(header) :]):
                     raise InputError(f"{len(cells)} cells under {len(header)} column names")
@@ -63,17 +65,16 @@ def read_table(path: Path, kinds: dict[str, type]) -> Iterator[list]:
 
 
 class _CellParser:
-    """Takes a decimal point or a decimal comma, but not both in one file: 1.234 would be ambiguous."""
+    """Takes a decimal point or a decimal comma. In a file that has both, 1.234 is ambiguous."""
 
     def __init__(self, separator: str) -> None:
-        self._comma_separated = separator == ","
-        self._marks: set[str] = set()
+        self._marks = {"."} if separator == "," else set()
 
     def parse(self, cell: str, name: str, kind: type) -> str | int | float:
         if kind is str:
             return cell
         self._marks.update(mark for mark in ".," if mark in cell)
-        if len(self._marks) > 1 or (self._comma_separated and re.fullmatch(r"\d{1,3},\d{3}", cell)):
+        if len(self._marks) > 1 and _GROUPED.fullmatch(cell):
             raise InputError(f"{name} {cell[:40]!r} is ambiguous: use one decimal mark and no digit grouping")
         text = cell.replace(",", ".").replace("−", "-")
         if kind is int:
@@ -81,7 +82,9 @@ class _CellParser:
         try:
             return float(text.replace("∞", "inf") or "nan")
         except ValueError:
-            raise InputError(f"{name} {cell[:40]!r} is not a plain number") from None
+            raise InputError(
+                f"{name} {cell[:40]!r} is not a plain number, without unit or grouping"
+            ) from None
 
 
 def _names(cells: list[str]) -> list[str]:
