@@ -63,6 +63,12 @@ class Camera:
             lens[MAX_RADIUS] = _fold_radius(lens)
         return lens
 
+    @cached_property
+    def field(self) -> np.ndarray:
+        """The left, top, right and bottom of the image, on the plane z = 1."""
+        middles = [(0, self.cy), (self.cx, 0), (self.width - 1, self.cy), (self.cx, self.height - 1)]
+        return self.unproject(np.array(middles))[range(4), (0, 1, 0, 1)]
+
     def view(self, x: float, y: float, width: int, height: int, bin_x: float = 1, bin_y: float = 1) -> Camera:
         """The camera of a `width` x `height` image cut at pixel (x, y) and then binned."""
         return replace(

@@ -87,3 +87,8 @@ class Pose:
         jacobian[:3, :3] = jacobian[3:, 3:] = -self.rotation.T
         jacobian[:3, 3:] = -self.rotation.T @ skew(self.translation)
         return jacobian
+
+
+FORWARD_CAMERA = Pose(
+    BODY_FROM_OPTICAL, np.zeros(3)
+)  # body_from_camera for a camera that looks straight ahead

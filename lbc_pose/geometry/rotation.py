@@ -74,3 +74,13 @@ def euler_of(rotation: np.ndarray) -> tuple[float, float, float]:
         float(np.arctan2(-rotation[2, 0], np.hypot(rotation[2, 1], rotation[2, 2]))),
         float(np.arctan2(rotation[1, 0], rotation[0, 0])),
     )
+
+
+@njit(cache=True, inline="always")
+def rotate(rotation: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """`rotation @ (x, y, z)` for hot loops, where an array for the result would cost more than the sums."""
+    return (
+        rotation[0, 0] * x + rotation[0, 1] * y + rotation[0, 2] * z,
+        rotation[1, 0] * x + rotation[1, 1] * y + rotation[1, 2] * z,
+        rotation[2, 0] * x + rotation[2, 1] * y + rotation[2, 2] * z,
+    )

@@ -11,6 +11,7 @@ from lbc_pose.perception.pixels import sample_brightness, with_channel_axis
 OVERVIEW_SIDE, OVERVIEW_STRIDE = 160, 8  # the detector's input and the spacing of its heatmap
 CROP_SIDE, CROP_STRIDE = 96, 4  # the same for the landmark network
 CROP_MARGIN = 1.3
+PEAK_SIGMA = 0.55  # of the heatmaps that the networks are taught, in heatmap cells
 CONTRAST_WINDOW = (19, 19)
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-TARGET_SIGMA = 0.55  # heatmap cells
+from lbc_pose.perception.patches import PEAK_SIGMA
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
@@ -63,7 +63,7 @@ def heatmap_targets(points: Tensor, rows: int, columns: int, stride: int) -> Ten
     """A normalised Gaussian for each of the (batch, n, 2) points; all zero for NaN, which means absent."""
     cells = ((points + 0.5) / stride - 0.5).nan_to_num(0.0)
     across, down = (
-        (-0.5 * ((torch.arange(count, device=points.device) - cells[..., axis, None]) / TARGET_SIGMA) ** 2)
+        (-0.5 * ((torch.arange(count, device=points.device) - cells[..., axis, None]) / PEAK_SIGMA) ** 2)
         .clamp(min=-30.0)  # denormal numbers are slow
         .softmax(-1)
         for axis, count in enumerate((columns, rows))

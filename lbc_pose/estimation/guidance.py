@@ -1,0 +1,165 @@
+"""Turns the ship's pose into what a pilot or an autopilot flies by."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lbc_pose.estimation.results import Estimate
+from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
+from lbc_pose.geometry.rotation import euler_of, skew
+from lbc_pose.measurements import NS_PER_S, ImuSample
+from lbc_pose.settings import setting
+
+QUANTITIES = (
+    "distance_to_go",
+    "closing_speed",
+    "time_to_touchdown",
+    "glide_deviation",
+    "centreline_deviation",
+    "deck_roll",
+    "deck_pitch",
+)
+GUIDANCE_FIELDS = tuple(name + suffix for name in QUANTITIES for suffix in ("", "_sigma"))
+MAX_ATTITUDE_AGE_NS = NS_PER_S // 20
+
+
+@dataclass(frozen=True)
+class GuidanceSettings:
+    glide_slope_deg: float = setting(4.0, "Angle of the glide path above the deck, degrees", 0.0, 89.0)
+    centreline_deg: float = setting(
+        0.0, "Heading of the landing from the bow, positive to port, degrees", -180.0, 180.0
+    )
+    wave_off_distance: float = setting(
+        300.0, "Metres from the spot within which a wave-off can be called", 0.0, 1e4
+    )
+    wave_off_sigma: float = setting(
+        1.0, "Sigma of either deviation that calls a wave-off, metres", 1e-3, 100.0
+    )
+    attitude_sigma_deg: float = setting(
+        0.1, "Uncertainty of the aircraft's own roll and pitch, degrees", 0.0, 10.0
+    )
+    body_from_camera: Pose = field(default=FORWARD_CAMERA)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Guidance:
+    """Metres, seconds and radians, NaN where unknown. Deviations are positive above and to port of the path."""
+
+    stamp_ns: int
+    valid: bool
+    wave_off: bool
+    reason: str
+    values: dict[str, float]
+    ship_from_aircraft: Pose | None = None
+    covariance: np.ndarray | None = None
+    velocity: np.ndarray | None = None
+    velocity_covariance: np.ndarray | None = None
+
+
+class LandingGuidance:
+    def __init__(self, settings: GuidanceSettings = GuidanceSettings()) -> None:  # noqa: B008 (it is frozen)
+        self._settings = settings
+        self._camera_from_body = settings.body_from_camera.inverse()
+        slope, heading = np.radians([settings.glide_slope_deg, settings.centreline_deg])
+        astern, port = (
+            -np.array([np.cos(heading), np.sin(heading), 0.0]),
+            np.array([-np.sin(heading), np.cos(heading), 0.0]),
+        )
+        # Each row, times the position, gives distance to go, height above the path and offset from the centreline.
+        self._path = np.stack([astern, np.array([0.0, 0.0, 1.0]) - np.tan(slope) * astern, port])
+        self._attitudes: deque[ImuSample] = deque(maxlen=256)
+        self._last_valid: tuple[int, float, float] | None = None  # stamp, distance and speed
+        skew(np.zeros(3))  # compiled before the first estimate
+
+    def add_imu(self, sample: ImuSample) -> None:
+        if sample.world_from_body is not None:
+            self._attitudes.append(sample)
+
+    def compute(self, estimate: Estimate) -> Guidance:
+        values = dict.fromkeys(GUIDANCE_FIELDS, np.nan)
+        if not estimate.valid:
+            return Guidance(
+                estimate.stamp_ns, False, self._may_be_near(estimate.stamp_ns), estimate.reason, values
+            )
+        assert estimate.pose and estimate.covariance is not None
+        assert estimate.velocity is not None and estimate.velocity_covariance is not None
+        ship_from_aircraft, jacobian = aircraft_pose(estimate.pose, self._camera_from_body)
+        covariance = jacobian @ estimate.covariance @ jacobian.T
+        velocity = estimate.velocity
+        if estimate.twist is not None:  # the aircraft's origin swings about the camera as it turns
+            velocity = (
+                velocity
+                - skew(estimate.twist[3:]) @ self._camera_from_body.translation @ estimate.pose.rotation
+            )
+
+        def put(name: str, value: float, variance: float) -> None:
+            values[name], values[name + "_sigma"] = float(value), float(variance) ** 0.5
+
+        offsets, variances = (
+            self._path @ ship_from_aircraft.translation,
+            (self._path @ covariance[:3, :3] * self._path).sum(axis=1),
+        )
+        for name, offset, variance in zip(
+            ("distance_to_go", "glide_deviation", "centreline_deviation"), offsets, variances, strict=True
+        ):
+            put(name, offset, variance)
+        closing, closing_variance = (
+            -self._path[0] @ velocity,
+            self._path[0] @ estimate.velocity_covariance @ self._path[0],
+        )
+        put("closing_speed", closing, closing_variance)
+        if offsets[0] >= 0 and closing > 3 * closing_variance**0.5:
+            seconds = offsets[0] / closing
+            put("time_to_touchdown", seconds, (variances[0] + seconds**2 * closing_variance) / closing**2)
+        if (attitude := self._attitude(estimate.stamp_ns)) is not None:
+            roll, pitch, _ = euler_of(attitude @ ship_from_aircraft.rotation.T)
+            own = np.radians(self._settings.attitude_sigma_deg) ** 2
+            put("deck_roll", roll, covariance[3, 3] + own)
+            put("deck_pitch", pitch, covariance[4, 4] + own)
+
+        distance = ship_from_aircraft.distance
+        self._last_valid = (
+            estimate.stamp_ns,
+            distance,
+            float(np.linalg.norm(velocity) + closing_variance**0.5),
+        )
+        wave_off = bool(
+            distance < self._settings.wave_off_distance
+            and variances[1:].max() > self._settings.wave_off_sigma**2
+        )
+        reason = "the position is too uncertain this near the deck" if wave_off else ""
+        return Guidance(
+            estimate.stamp_ns,
+            True,
+            wave_off,
+            reason,
+            values,
+            ship_from_aircraft,
+            covariance,
+            velocity,
+            estimate.velocity_covariance,
+        )
+
+    def _may_be_near(self, stamp_ns: int) -> bool:
+        """True unless the last valid pose shows that the aircraft cannot have come near the deck yet."""
+        if self._last_valid is None:
+            return True
+        then_ns, distance, speed = self._last_valid
+        return distance - speed * abs(stamp_ns - then_ns) / NS_PER_S < self._settings.wave_off_distance
+
+    def _attitude(self, stamp_ns: int) -> np.ndarray | None:
+        nearest = min(self._attitudes, key=lambda sample: abs(sample.stamp_ns - stamp_ns), default=None)
+        return (
+            nearest.world_from_body
+            if nearest and abs(nearest.stamp_ns - stamp_ns) <= MAX_ATTITUDE_AGE_NS
+            else None
+        )
+
+
+def aircraft_pose(camera_from_ship: Pose, camera_from_body: Pose) -> tuple[Pose, np.ndarray]:
+    """ship_from_aircraft, and the Jacobian of its step by a step of `camera_from_ship`."""
+    from_aircraft = Pose(
+        camera_from_ship.rotation, camera_from_ship.translation - camera_from_body.translation
+    )
+    return camera_from_ship.inverse() @ camera_from_body, from_aircraft.inverse_jacobian()

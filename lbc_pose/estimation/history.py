@@ -1,0 +1,71 @@
+"""The last few tracked poses, for evidence that arrives late or falls between frames."""
+
+from collections import deque
+
+import numpy as np
+
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.measurements import NS_PER_S
+
+LENGTH = 128
+SAME_INSTANT_NS = 200_000
+MAX_GAP_NS = NS_PER_S // 4
+
+
+class PoseHistory:
+    def __init__(self) -> None:
+        self._stamps: deque[int] = deque(maxlen=LENGTH)
+        self._poses: deque[Pose] = deque(maxlen=LENGTH)
+
+    @property
+    def newest_ns(self) -> int:
+        return self._stamps[-1]
+
+    def add(self, stamp_ns: int, pose: Pose) -> None:
+        while self._stamps and self._stamps[-1] >= stamp_ns:
+            self._stamps.pop()
+            self._poses.pop()
+        self._stamps.append(stamp_ns)
+        self._poses.append(pose)
+
+    def at(self, stamp_ns: int) -> Pose | None:
+        found = self._locate(stamp_ns)
+        if found is None:
+            return None
+        index, back = found
+        return self._poses[index].interpolate(self._poses[index - 1], back) if back else self._poses[index]
+
+    def range_rate(self) -> float:
+        """Over the last dozen frames; 0 until there are two."""
+        first = max(len(self._poses) - 12, 0)
+        elapsed = (self._stamps[-1] - self._stamps[first]) / NS_PER_S
+        return (self._poses[-1].distance - self._poses[first].distance) / elapsed if elapsed else 0.0
+
+    def pointing_sigma(self, stamp_ns: int) -> float:
+        """How far off, in radians, the camera's pointing in `at(stamp_ns)` may be."""
+        _, back = self._locate(stamp_ns) or (0, 0.5)
+        if not back:
+            return 0.0
+        recent = np.array([self._poses[-age].translation for age in range(1, min(len(self._poses), 12) + 1)])
+        bearings = recent[:, :2] / recent[:, 2:]
+        turns = bearings[1:] - bearings[:-1]
+        bends = (turns[1:] - turns[:-1] if len(turns) > 1 else turns).ravel()
+        bend_power, turn_power = bends @ bends / len(bends), np.vdot(turns, turns) / turns.size + 1e-20
+        # Shake that is new in each frame bends sqrt(3) times as much as it turns, and cannot be interpolated.
+        roughness = min(max(bend_power / turn_power / 2.5, 0.25), 1.0)
+        return 2 * back * (1 - back) * roughness * bend_power**0.5
+
+    def _locate(self, stamp_ns: int) -> tuple[int, float] | None:
+        """The first frame at or after the stamp, and the share of the way back from it to the one before."""
+        for index in range(len(self._stamps) - 1, -1, -1):
+            later = self._stamps[index]
+            if abs(later - stamp_ns) <= SAME_INSTANT_NS:
+                return index, 0.0
+            if later < stamp_ns or not index:
+                break
+            earlier = self._stamps[index - 1]
+            if earlier + SAME_INSTANT_NS < stamp_ns:
+                return (
+                    (index, (later - stamp_ns) / (later - earlier)) if later - earlier <= MAX_GAP_NS else None
+                )
+        return None

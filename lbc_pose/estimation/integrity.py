@@ -1,0 +1,111 @@
+"""The checks that stand between a fitted pose and the word "valid". Each gives its objection, or ""."""
+
+import numpy as np
+
+from lbc_pose.estimation.edge_fit import Fit
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.measurements import NS_PER_S, Frame
+from lbc_pose.perception.detector import MIN_LANDMARKS, confident
+
+MIN_AGREEING_LINES = 30
+MIN_AGREEING_SHARE = 0.3  # of all lines; in haze many edges do not show at all
+MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in the right place
+MIN_WEAKEST_SUPPORT = 0.4
+
+LANDMARK_SIGMAS, MIN_LANDMARK_SHARE = 4.0, 0.7
+CHECK_EVERY_NS, RETRY_EVERY_NS, CHECK_EXPIRES_NS = NS_PER_S, NS_PER_S // 5, 3 * NS_PER_S
+
+# A fifth of the error that would mislead: 2 degrees, or 2 % of the range.
+MAX_ROTATION_SIGMA, MAX_TRANSLATION_SIGMA = np.radians(0.4), 0.004
+
+
+def is_worth_following(fit: Fit) -> bool:
+    return fit.agreeing >= max(15, 0.15 * fit.looked, 0.45 * fit.found)
+
+
+def edge_objection(fit: Fit) -> str:
+    if fit.agreeing < max(MIN_AGREEING_LINES, MIN_AGREEING_SHARE * fit.looked):
+        return f"only {fit.agreeing} of {fit.looked} edges are seen"
+    if fit.agreeing < MIN_PRECISION * fit.found:
+        return f"{fit.found - fit.agreeing} of {fit.found} edges are out of place"
+    if fit.weakest_support < MIN_WEAKEST_SUPPORT:
+        return "the edges of one part of the ship are out of place"
+    return ""
+
+
+def uncertainty_objection(pose: Pose, covariance: np.ndarray) -> str:
+    x, y, z, about_x, about_y, about_z = covariance.diagonal().tolist()
+    if not about_x + about_y + about_z < MAX_ROTATION_SIGMA**2:
+        return "the attitude is too uncertain"
+    if not x + y + z < (MAX_TRANSLATION_SIGMA * pose.distance) ** 2:
+        return "the range is too uncertain"
+    return ""
+
+
+class LandmarkCheck:
+    """The networks look at the frame afresh, so their agreement is evidence that the tracker cannot forge."""
+
+    def __init__(self, landmarks: np.ndarray) -> None:
+        self._landmarks = landmarks
+        self._agreed_ns: int | None = None
+        self._asked_ns = 0
+
+    def revoke(self) -> None:
+        self._agreed_ns = None
+
+    def is_due(self, stamp_ns: int) -> bool:
+        if self._agreed_ns is None:
+            return True
+        return stamp_ns - self._agreed_ns >= CHECK_EVERY_NS and stamp_ns - self._asked_ns >= RETRY_EVERY_NS
+
+    def compare(self, stamp_ns: int, points: np.ndarray, camera: Camera, pose: Pose) -> bool:
+        self._asked_ns = stamp_ns
+        usable = confident(points)
+        expected = camera.project(pose.apply(self._landmarks))
+        if len(points) == len(expected) and usable.sum() >= MIN_LANDMARKS:
+            near = (
+                np.linalg.norm(points[usable, :2] - expected[usable], axis=1)
+                < LANDMARK_SIGMAS * points[usable, 3]
+            )
+            agrees = near.sum() >= max(MIN_LANDMARKS, MIN_LANDMARK_SHARE * len(near))
+        else:
+            agrees = False
+        # Over the deck too few landmarks remain to ask; an unbroken track keeps its standing.
+        out_of_view = self._agreed_ns is not None and camera.contains(expected).sum() < MIN_LANDMARKS + 2
+        if agrees or out_of_view:
+            self._agreed_ns = stamp_ns
+        return bool(agrees or out_of_view)
+
+    def objection(self, stamp_ns: int) -> str:
+        if self._agreed_ns is None:
+            return "the landmarks have not confirmed the pose"
+        return (
+            "the landmarks have stopped confirming the pose"
+            if stamp_ns - self._agreed_ns > CHECK_EXPIRES_NS
+            else ""
+        )
+
+
+class FrameCheck:
+    """Refuses frames that cannot show the present."""
+
+    def __init__(self) -> None:
+        self._last: Frame | None = None
+        self._glimpse = b""
+
+    def objection(self, frame: Frame) -> str:
+        last, self._last = self._last, frame
+        height, width = frame.image.shape[:2]
+        glimpse, self._glimpse = (
+            self._glimpse,
+            frame.image[height // 2, width // 2 : width // 2 + 64].tobytes(),
+        )
+        if last is None:
+            return ""
+        if frame.stamp_ns == last.stamp_ns:
+            return "the frame repeats the last one's stamp"
+        # A working sensor's noise changes every frame.
+        if glimpse == self._glimpse and np.array_equal(frame.image, last.image):
+            return "the image is frozen"
+        return ""

@@ -1,0 +1,138 @@
+"""The plain sparse region cue (Stoiber et al. 2022): the outline against histograms of ship and background."""
+
+import numpy as np
+from numba import njit, types
+
+from lbc_pose.estimation.edge_fit import Fit, assess
+from lbc_pose.estimation.lines import NORMAL_U, NORMAL_V, U, V, project_lines, write_row
+from lbc_pose.estimation.residuals import ROW_SIZE, SIGMA, refit
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.measurements import Frame
+from lbc_pose.perception.pixels import IMAGE_TYPES, with_channel_axis
+from lbc_pose.ship.views import OUTWARD, View
+
+BINS = 16  # a colour channel; grey has four times as many
+LEARNING_RATE = 0.2
+AGREEING_PIXELS = 2.0
+SCALES = (6, 4, 2, 1, 1)
+PLACES, SEGMENTS = 12, 8  # where the contour may be on a line, and the segments that vote on each place
+HISTOGRAM_PIXELS = np.arange(2, 14)
+# The probability that a segment this far outside the contour looks like the ship.
+SMOOTHED_STEP = 0.5 - 0.43 * np.tanh(np.arange(SEGMENTS) - (SEGMENTS - 1) / 2)
+
+
+class RegionCue:
+    def __init__(self) -> None:
+        self._histograms: np.ndarray | None = None
+        self._levels = (0.0, 1.0)
+
+    def forget(self) -> None:
+        self._histograms = None
+
+    def fit(self, frame: Frame, view: View, pose: Pose) -> Fit:
+        image, lens = with_channel_axis(frame.image), frame.camera.lens
+        histograms = self._learn(frame, view, pose) if self._histograms is None else self._histograms
+        shipness = (histograms[0] + 1e-6) / (histograms.sum(axis=0) + 2e-6)
+        for scale in SCALES:
+            lines = project_lines(view.points, lens, pose.rotation, pose.translation)
+            rows = _contour_rows(image, view.points, lines, lens, shipness, self._levels, scale)
+            pose = refit(rows, pose, (2, 1))
+        self._learn(frame, view, pose)
+        covariance, support = assess(
+            rows, np.isfinite(rows[:, SIGMA]), pose.rotation, pose.translation, AGREEING_PIXELS
+        )
+        return Fit(pose, covariance, rows, *support)
+
+    def _learn(self, frame: Frame, view: View, pose: Pose) -> np.ndarray:
+        lines = project_lines(view.points, frame.camera.lens, pose.rotation, pose.translation)
+        outward = lines[:, NORMAL_U : NORMAL_V + 1] * view.points[:, OUTWARD, None]
+        sides = []
+        for sign in (-1, 1):
+            pixels = (lines[:, None, : V + 1] + sign * HISTOGRAM_PIXELS[:, None] * outward[:, None]).reshape(
+                -1, 2
+            )
+            columns, rows = np.rint(pixels[frame.camera.contains(pixels)]).astype(int).T
+            sides.append(with_channel_axis(frame.image)[rows, columns].astype(float))
+        if self._histograms is None and sides[0].size:
+            # The bins span the levels that are really there, whatever the bit depth and contrast.
+            low, high = np.percentile(np.concatenate(sides), (1, 99))
+            self._levels = (low - 0.3 * (high - low), 1.6 * (high - low) + 1.0)
+        fresh = np.stack([_histogram(colours, self._levels) for colours in sides])
+        self._histograms = (
+            fresh
+            if self._histograms is None
+            else self._histograms + LEARNING_RATE * (fresh - self._histograms)
+        )
+        return self._histograms
+
+
+@njit(cache=True, inline="always")
+def _bin(colour: np.ndarray, levels: tuple[float, float]) -> int:
+    bins, index = BINS if len(colour) == 3 else 4 * BINS, 0
+    for level in colour:
+        index = index * bins + min(max(int((level - levels[0]) / levels[1] * bins), 0), bins - 1)
+    return index
+
+
+@njit(cache=True)
+def _histogram(colours: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
+    histogram = np.zeros(BINS**3)
+    for colour in colours:
+        histogram[_bin(colour, levels)] += 1 / len(colours)
+    return histogram
+
+
+_MATRIX, _VECTOR = types.float64[:, ::1], types.float64[::1]
+
+
+@njit(
+    [
+        (image, _MATRIX, _MATRIX, _VECTOR, _VECTOR, types.UniTuple(types.float64, 2), types.int64)
+        for image in IMAGE_TYPES
+    ],
+    cache=True,
+    error_model="numpy",
+)
+def _contour_rows(
+    image: np.ndarray,
+    points: np.ndarray,
+    lines: np.ndarray,
+    lens: np.ndarray,
+    shipness: np.ndarray,
+    levels: tuple[float, float],
+    scale: int,
+) -> np.ndarray:
+    """The mean and spread of the contour's distribution along each line, as residual rows."""
+    rows = np.zeros((len(lines), ROW_SIZE))
+    rows[:, SIGMA] = np.inf
+    segments, likelihoods = np.empty(PLACES + SEGMENTS - 1), np.empty(PLACES)
+    half = (len(segments) * scale - 1) / 2
+    for i in range(len(lines)):
+        u, v, nu, nv = lines[i, U], lines[i, V], lines[i, NORMAL_U], lines[i, NORMAL_V]
+        if not (half + 1 < u < image.shape[1] - half - 2 and half + 1 < v < image.shape[0] - half - 2):
+            continue
+        stride = 1 / max(abs(nu), abs(nv))  # one pixel along the nearer axis
+        du, dv = points[i, OUTWARD] * nu * stride, points[i, OUTWARD] * nv * stride
+        first = u - half * du if abs(nu) > abs(nv) else v - half * dv
+        start = (np.rint(first) - first) * (du if abs(nu) > abs(nv) else dv) - half
+        for segment in range(len(segments)):
+            ship, background = 1.0, 1.0
+            for k in range(segment * scale, (segment + 1) * scale):
+                chance = shipness[
+                    _bin(image[int(v + (start + k) * dv + 0.5), int(u + (start + k) * du + 0.5)], levels)
+                ]
+                ship, background = ship * chance, background * (1 - chance)
+            segments[segment] = ship / (ship + background)
+        total = mean = square = 0.0
+        for place in range(PLACES):
+            likelihoods[place] = 1.0
+            for k in range(SEGMENTS):
+                ship = segments[place + k]
+                likelihoods[place] *= SMOOTHED_STEP[k] * ship + (1 - SMOOTHED_STEP[k]) * (1 - ship)
+            total += likelihoods[place]
+            mean += likelihoods[place] * place
+            square += likelihoods[place] * place**2
+        along = start + (mean / total + SEGMENTS / 2) * scale - 0.5
+        spread = np.sqrt(max(square / total - (mean / total) ** 2, 0.4)) * scale * stride
+        write_row(rows, i, points, lines, lens, u + along * du, v + along * dv, spread)
+    return rows

@@ -1,0 +1,88 @@
+"""Finds the ship in a frame, crops it, and locates its landmarks."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.measurements import Frame
+from lbc_pose.perception.network import Network, decode_peaks
+from lbc_pose.perception.patches import CROP_STRIDE, OVERVIEW_SIDE, OVERVIEW_STRIDE, PEAK_SIGMA, Window
+from lbc_pose.ship.model import Ship
+
+MIN_CONFIDENCE = 0.5
+MIN_LANDMARKS = 6
+MIN_SHIP_PROBABILITY = 0.03
+PEAKS_PER_OVERVIEW = 2  # the best may be another ship
+SHARP_SIGMA = 0.5  # crop pixels, for a peak no wider than the ones the network was taught
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Landmarks:
+    """`points` has u, v, confidence and sigma in pixels for each of the ship's landmarks, or no rows."""
+
+    stamp_ns: int
+    camera: Camera
+    points: np.ndarray
+
+
+def confident(points: np.ndarray) -> np.ndarray:
+    return (points[:, 2] >= MIN_CONFIDENCE) & np.isfinite(points).all(axis=1)
+
+
+class LandmarkDetector:
+    def __init__(self, ship: Ship, threads: int = 2) -> None:
+        self._detector, self._landmarks = (
+            Network(ship, "detector", threads),
+            Network(ship, "landmarks", threads),
+        )
+        self.provider = self._detector.provider
+        logging.getLogger(__name__).info("the networks run on %s", self.provider)
+        self._locate(
+            Frame(0, np.zeros((16, 16), np.uint8), Camera.pinhole(16, 16, 16.0)), Window(8.0, 8.0, 1.0)
+        )
+
+    def detect(self, frame: Frame) -> Landmarks:
+        best, best_score = np.empty((0, 4)), 0.0
+        for window in self._proposals(frame):
+            points = self._locate(frame, window)
+            recentred = Window.around(points[confident(points), :2], frame.camera)
+            if recentred and not _frames_alike(window, recentred):
+                points = max(points, self._locate(frame, recentred), key=_score)
+            if confident(points).sum() >= MIN_LANDMARKS and _score(points) > best_score:
+                best, best_score = points, _score(points)
+                if np.median(points[confident(points), 3]) < 3 * SHARP_SIGMA * window.cell:
+                    break
+        return Landmarks(frame.stamp_ns, frame.camera, best)
+
+    def _proposals(self, frame: Frame) -> Iterator[Window]:
+        """Crops worth a look, likeliest first. The finer overview finds a ship too small for the coarse one."""
+        for side in (OVERVIEW_SIDE, 2 * OVERVIEW_SIDE):
+            overview = Window.overview(frame.camera, side)
+            maps = self._detector(overview.cut(frame.image))
+            for _ in range(PEAKS_PER_OVERVIEW):
+                peak = decode_peaks(maps[:1], OVERVIEW_STRIDE)[0]
+                if peak[2] < MIN_SHIP_PROBABILITY:
+                    break
+                column, row = ((peak[:2] + 0.5) // OVERVIEW_STRIDE).astype(int)
+                x, y = overview.to_image(peak[:2])
+                yield Window(x, y, overview.cell * float(np.exp(np.clip(maps[1, row, column], -4, 2))))
+                maps[0, max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3] = -30.0
+
+    def _locate(self, frame: Frame, window: Window) -> np.ndarray:
+        points = decode_peaks(self._landmarks(window.cut(frame.image)), CROP_STRIDE)
+        points[:, :2] = window.to_image(points[:, :2])
+        doubt = np.maximum(points[:, 3] ** 2 - (PEAK_SIGMA * CROP_STRIDE) ** 2, 0.0)
+        points[:, 3] = window.cell * np.sqrt(SHARP_SIGMA**2 + doubt)
+        return points
+
+
+def _score(points: np.ndarray) -> float:
+    return float(points[:, 2].sum())
+
+
+def _frames_alike(one: Window, other: Window) -> bool:
+    apart = np.hypot(one.x - other.x, one.y - other.y) / (one.cell * one.width)
+    return apart < 0.1 and abs(np.log(one.cell / other.cell)) < 0.2
