@@ -48,7 +48,7 @@ class ReconnectingDevice(ABC):
         if not self._is_open and time.monotonic() < self._retry_at:
             time.sleep(POLL_S)
             return None
-        faults = (InputError, *self.errors)
+        faults: tuple[type[Exception], ...] = (InputError, *self.errors)
         try:
             if not self._is_open:
                 self._connect()

@@ -40,7 +40,7 @@ class V4l2Camera(_OpenCvSource):
         settings = self.settings
         if settings.pixel_format:
             self._set("pixel_format", cv2.CAP_PROP_FOURCC, _fourcc(settings.pixel_format))
-        if self._capture.get(cv2.CAP_PROP_FOURCC) in map(_fourcc, GREY_FORMATS):
+        if int(self._capture.get(cv2.CAP_PROP_FOURCC)) in map(_fourcc, GREY_FORMATS):
             self._set("raw grey output", cv2.CAP_PROP_CONVERT_RGB, 0)
         for name, key in (
             ("width", cv2.CAP_PROP_FRAME_WIDTH),

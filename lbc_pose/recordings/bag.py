@@ -100,7 +100,8 @@ class BagRecording(Recording):
 
         def release_frame() -> list[_Waiting]:
             frame = frames.popleft()
-            due, waiting = [], []
+            due: list[_Waiting] = []
+            waiting: list[_Waiting] = []
             for item in others:
                 is_due = item.stamp_ns <= frame.stamp_ns or abs(frame.logged_ns - item.logged_ns) > OVERDUE_NS
                 (due if is_due else waiting).append(item)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import numpy as np
 from rosbags.interfaces import (
@@ -31,7 +31,7 @@ from lbc_pose.recordings.images import encoding_of
 from lbc_pose.recordings.recording import CAMERA_FRAME
 from lbc_pose.recordings.sequence import LASER
 
-BAG_VERSION = 8  # version 9 changed how QoS is written, and Humble cannot read that
+BAG_VERSION: Final = 8  # version 9 changed how QoS is written, and Humble cannot read that
 LASER_FRAME, BODY_FRAME, SHIP_FRAME = "laser", "base_link", "ship"
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
