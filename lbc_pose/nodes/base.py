@@ -34,7 +34,8 @@ class BaseNode(Node):
         self.diagnostics = Diagnostics(self)
         self.inputs: list[Input] = []
         self.outputs: list[Output] = []
-        self.finished = False  # set it to end the process normally
+        self.local_outputs: list[Output] = []  # of all the nodes in this process
+        self.finished = False
         self.stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
@@ -88,10 +89,15 @@ class BaseNode(Node):
         self._threads.append(threading.Thread(target=read, daemon=True))
 
     def connect(self, local_outputs: list[Output]) -> None:
+        self.local_outputs = local_outputs
         for entry in self.inputs:
             entry.connect(local_outputs)
         for thread in self._threads:
             thread.start()
+
+    def finish(self) -> None:
+        """Ends the process normally."""
+        self.finished = True
 
     def check(self) -> None:
         """Called four times a second, to bring `diagnostics` up to date."""

@@ -3,7 +3,8 @@
 import importlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ NODES = (
     "landing_guidance",
     "visualizer",
     "gimbal",
+    "bench",
+    "bench_camera",
 )
 EVERY_NODE = "/**"
 RESPAWN_DELAY_S = 0.5
@@ -99,13 +102,20 @@ class Graph:
         return processes
 
 
-def node_class(name: str) -> Any:
+@contextmanager
+def needing_ros() -> Iterator[None]:
+    """For imports of ROS modules."""
     try:
-        return importlib.import_module(f"lbc_pose.nodes.{name}").NODE
+        yield
     except ModuleNotFoundError as error:
         raise InputError(
             f"the nodes need {error.name}: source ROS 2, or pip install '.[standalone]'"
         ) from error
+
+
+def node_class(name: str) -> Any:
+    with needing_ros():
+        return importlib.import_module(f"lbc_pose.nodes.{name}").NODE
 
 
 def configure(nodes: Iterable[str], config: Path | None, overrides: Parameters) -> Parameters:
@@ -115,13 +125,22 @@ def configure(nodes: Iterable[str], config: Path | None, overrides: Parameters) 
     """
     parameters: Parameters = {node: {} for node in nodes}
     if config:
-        sections = read_yaml(config)
+        sections = read_sections(config)
         try:
-            _apply(dict(_section(*item) for item in sections.items()), config.parent, parameters)
+            _apply(sections, config.parent, parameters)
         except InputError as error:
             raise InputError(f"{config}: {error}") from error
     _apply(overrides, Path(), parameters)
     return parameters
+
+
+def read_sections(config: Path) -> Parameters:
+    """A configuration file's values as typed, by node."""
+    content = read_yaml(config)
+    try:
+        return dict(_section(name, section) for name, section in content.items())
+    except InputError as error:
+        raise InputError(f"{config}: {error}") from error
 
 
 def _section(name: str, content: Any) -> tuple[str, dict[str, Any]]:

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import launch
 import launch_ros.actions
 
+import launch
 from lbc_pose.errors import InputError
 from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
 from lbc_pose.resources import share_directory

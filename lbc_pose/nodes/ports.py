@@ -65,6 +65,10 @@ class Input:
     def silence_s(self) -> float:
         return time.monotonic() - self._heard_at
 
+    @property
+    def connected(self) -> bool:
+        return bool(self._source or self._subscription)
+
     def connect(self, local_outputs: list[Output]) -> None:
         self._heard_at = time.monotonic()
         for output in local_outputs:
@@ -85,10 +89,14 @@ class Input:
         self._source = self._subscription = None
 
     def receive(self, message: Any) -> None:
-        self._heard_at, self._refusal = time.monotonic(), ""
+        self._heard_at = time.monotonic()
         self.count += 1
+        self.guarded(self._callback, message)
+
+    def guarded(self, handle: Callable[[Any], None], message: Any) -> None:
         try:
-            self._callback(message)
+            handle(message)
+            self._refusal = ""
         except InputError as error:
             self._refusal = f"{self.name}: {error}"
 

@@ -1,0 +1,86 @@
+"""Bytes to and from an autopilot, over UDP or a serial port. Nothing here blocks."""
+
+import re
+import socket
+import termios
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import serial
+
+from lbc_pose.errors import InputError
+
+UDP_URL = re.compile(r"udp(in|out):((?:\d{1,3}\.){3}\d{1,3}):(\d{1,5})")
+READ_BYTES = 65535
+
+
+class Link:
+    """A fault closes the link and stays in `problem` until `open` succeeds.
+
+    pymavlink's own connections are not used: they hide write errors, and run a URL that names a program.
+    """
+
+    def __init__(self, url: str, baud: int) -> None:
+        udp = UDP_URL.fullmatch(url)
+        if udp and 0 < int(udp[3]) < 65536:
+            self._address: tuple[str, int] | None = udp[2], int(udp[3])
+        elif url.startswith("/"):
+            self._address = None
+        else:
+            raise InputError(
+                f"mavlink_url {url!r} must be like udpin:127.0.0.1:14540, udpout:... or /dev/ttyACM0"
+            )
+        self.problem = ""
+        self._url, self._baud = url, baud
+        self._listens = url.startswith("udpin")
+        self._peer = None if self._listens else self._address
+        self._port: Any = None
+
+    def open(self) -> None:
+        if self._port is not None:
+            return
+        with self._closing_on_error():
+            if self._address is None:
+                self._port = serial.Serial(self._url, self._baud, timeout=0, write_timeout=0.005)
+            else:
+                self._port = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+                self._port.setblocking(False)
+                if self._listens:
+                    self._port.bind(self._address)
+            self.problem = ""
+
+    def close(self) -> None:
+        if self._port is not None:
+            with suppress(OSError):
+                self._port.close()
+        self._port = None
+
+    def read(self) -> bytes:
+        if self._port is not None:
+            with self._closing_on_error():
+                if self._address is None:
+                    return self._port.read(READ_BYTES)
+                data, sender = self._port.recvfrom(READ_BYTES)
+                if self._listens:
+                    self._peer = sender
+                return data
+        return b""
+
+    def write(self, data: bytes) -> None:
+        if self._port is not None:
+            with self._closing_on_error():
+                if self._address is None:
+                    self._port.write(data)
+                elif self._peer:
+                    self._port.sendto(data, self._peer)
+
+    @contextmanager
+    def _closing_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BlockingIOError:
+            pass
+        except (OSError, ValueError, termios.error) as error:
+            self.problem = str(error)
+            self.close()

@@ -1,0 +1,121 @@
+"""The landing graph in its three forms: live, simulated and replayed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lbc_pose.errors import InputError
+from lbc_pose.nodes.graph import EVERY_NODE, Graph, GraphOptions, Parameters, configure
+from lbc_pose.settings import setting
+from lbc_pose.simulation.scenario import SCENARIOS
+
+SENSORS = ("camera", "range_finder")
+STAGES = ("landmark_detector", "pose_solver", "region_tracker", "ekf_filter", "landing_guidance")
+RECORDED = (
+    *("camera/image_raw", "camera/camera_info", "range", "imu"),
+    *("ship/pose", "ship/valid", "aircraft/odometry", "landing/guidance", "landing/wave_off"),
+    *("/tf", "/tf_static", "/diagnostics"),
+)
+
+
+@dataclass(frozen=True)
+class LandingOptions(GraphOptions):
+    ship: Path | None = setting(None, "Ship folder, in place of the configuration's")
+    visualize: bool = setting(False, "Publish the topics that RViz shows")
+
+
+@dataclass(frozen=True)
+class LiveOptions(LandingOptions):
+    image_topic: str = setting(
+        "", "Another driver's Image or .../compressed topic, in place of our camera node"
+    )
+    info_topic: str = setting(
+        "", "That driver's CameraInfo topic, if it is not camera_info beside the images"
+    )
+    range_topic: str = setting("", "Another driver's Range topic, in place of our range finder node")
+    imu_topic: str = setting("", "The aircraft's Imu topic, if it is not imu")
+
+
+@dataclass(frozen=True)
+class PlaybackOptions(LandingOptions):
+    loop: bool = setting(False, "Start again at the end")
+    send_mavlink: bool = setting(
+        False, "Keep the configuration's autopilot output on, for a simulated autopilot"
+    )
+
+
+@dataclass(frozen=True)
+class SimulationOptions(PlaybackOptions):
+    scenario: str = setting("reference", "The approach to fly", choices=SCENARIOS)
+    seed: int = setting(0, "Draws the flight, the weather and the noise", 0, 2**31)
+    frames: int = setting(0, "End after this many frames; 0 flies the whole approach", 0, 10**7)
+
+
+@dataclass(frozen=True)
+class ReplayOptions(PlaybackOptions):
+    use_sim_time: bool = setting(True, "Keep the recorded stamps, and publish them on /clock")
+    recording: Path | None = setting(None, "Bag or sequence folder")
+    speed: float = setting(1.0, "Playback speed", 0.01, 100)
+    bag_image_topic: str = setting("", "The bag's image topic, where it has several")
+    bag_range_topic: str = setting("", "The bag's range topic, where it has several")
+    bag_imu_topic: str = setting("", "The bag's IMU topic, where it has several")
+
+
+def live_graph(options: LiveOptions) -> Graph:
+    if not (options.config or options.image_topic):
+        raise InputError(
+            "give config:=FILE or image_topic:=TOPIC; without a camera, run the simulation graph"
+        )
+    parameters = _configured(options, {}, {})
+    has_laser, port = parameters["region_tracker"].get("laser"), parameters["range_finder"].get("port")
+    if (port or options.range_topic) and not has_laser:
+        raise InputError(f"a range finder needs its calibration: set 'laser' under \"{EVERY_NODE}\"")
+    if options.image_topic:
+        del parameters["camera"]
+    if options.range_topic or not port:
+        del parameters["range_finder"]
+    folder, slash, _ = options.image_topic.removesuffix("/compressed").rpartition("/")
+    remappings = {
+        "camera/image_raw": options.image_topic,
+        "camera/camera_info": options.info_topic or (options.image_topic and f"{folder}{slash}camera_info"),
+        "range": options.range_topic,
+        "imu": options.imu_topic,
+    }
+    return Graph(options, parameters, {name: to for name, to in remappings.items() if to}, recorded=RECORDED)
+
+
+def simulation_graph(options: SimulationOptions) -> Graph:
+    source = {"scenario": options.scenario, "seed": options.seed, "frames": options.frames, "recording": ""}
+    return _playback_graph(options, {**source, "camera_rpy_deg": (0, 0, 0)})  # the simulated IMU's mounting
+
+
+def replay_graph(options: ReplayOptions) -> Graph:
+    if not options.recording:
+        raise InputError("give recording:=PATH, a bag or a sequence folder")
+    names = ("recording", "speed", "bag_image_topic", "bag_range_topic", "bag_imu_topic")
+    return _playback_graph(options, {"scenario": ""} | {name: getattr(options, name) for name in names})
+
+
+GRAPHS: dict[str, tuple[type, Callable[[Any], Graph]]] = {
+    "ship_landing": (LiveOptions, live_graph),
+    "simulation": (SimulationOptions, simulation_graph),
+    "replay": (ReplayOptions, replay_graph),
+}
+
+
+def _playback_graph(options: PlaybackOptions, source: dict[str, Any]) -> Graph:
+    overrides: Parameters = {"camera": {"loop": options.loop, "wait_for": ("range_finder", *STAGES)}}
+    if not options.send_mavlink:  # an aircraft must not steer by a recording
+        overrides["landing_guidance"] = {"autopilot": ""}
+    return Graph(options, _configured(options, source, overrides), ends_with="camera", recorded=RECORDED)
+
+
+def _configured(options: LandingOptions, shared: dict[str, Any], overrides: Parameters) -> Parameters:
+    shared = {**shared, "ship": options.ship} if options.ship else shared
+    parameters = configure(
+        (*SENSORS, *STAGES, "visualizer"), options.config, {EVERY_NODE: shared, **overrides}
+    )
+    if not options.visualize:
+        del parameters["visualizer"]
+    return parameters

@@ -1,0 +1,99 @@
+"""Turns the ship's pose into guidance for the landing, on topics and for the autopilot."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Bool
+
+from lbc_pose.devices.autopilot import Autopilot, AutopilotSettings
+from lbc_pose.estimation.guidance import GuidanceSettings, LandingGuidance
+from lbc_pose.estimation.results import Estimate, State
+from lbc_pose.nodes import topics
+from lbc_pose.nodes.base import BaseNode
+from lbc_pose.nodes.conversions import header
+from lbc_pose.nodes.diagnostics import ERROR, OK, WARN, status_message
+from lbc_pose.nodes.records import read_record, record_message
+from lbc_pose.nodes.runner import run_node
+from lbc_pose.nodes.sensors import listen_to_imu
+from lbc_pose.nodes.shared_settings import FrameNames, Mounting
+from lbc_pose.recordings.filling import fill_aircraft_odometry
+from lbc_pose.settings import setting
+
+WATCHDOG_PERIOD_S = 0.05
+AUTOPILOT_PERIOD_S = 0.01
+
+
+@dataclass(frozen=True)
+class GuidanceNodeSettings(GuidanceSettings, AutopilotSettings, Mounting, FrameNames):
+    predicted: bool = setting(True, "Guide from the pose predicted to the present, not from each image's")
+    filter_timeout_s: float = setting(0.3, "Seconds without word from the filter before a wave-off", 0.05, 5)
+
+
+class LandingGuidanceNode(BaseNode):
+    NAME, SETTINGS = "landing_guidance", GuidanceNodeSettings
+    settings: GuidanceNodeSettings
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        settings = self.settings
+        self._guidance = LandingGuidance(replace(settings, body_from_camera=settings.mounting))
+        self._wave_offs, self._values = self.output(topics.WAVE_OFF), self.output(topics.GUIDANCE)
+        self._odometry, self._records = (
+            self.output(topics.AIRCRAFT_ODOMETRY),
+            self.output(topics.GUIDANCE_RECORD),
+        )
+        self._autopilot = autopilot = Autopilot(settings) if settings.autopilot else None
+        if autopilot:
+            self.every(AUTOPILOT_PERIOD_S, lambda: autopilot.poll(self.now_ns()))
+        listen_to_imu(self, self._guidance.add_imu)
+        source = topics.PREDICTION if settings.predicted else topics.ESTIMATE
+        self._estimates = self.listen(source, self._on_estimate, topics.SILENCE_S)
+        self.every(WATCHDOG_PERIOD_S, self._watch)
+
+    def check(self) -> None:
+        if self._autopilot:
+            self.diagnostics.report_fault("autopilot", self._autopilot.problem, sent=self._autopilot.sent)
+
+    def close(self) -> None:
+        super().close()
+        self._wave_offs.publish(Bool(data=True))
+        if self._autopilot:
+            self._autopilot.close()
+
+    def _on_estimate(self, message: PointCloud2) -> None:
+        self._guide(read_record(Estimate, message).value)
+
+    def _watch(self) -> None:
+        if self._estimates.silence_s > self.settings.filter_timeout_s:
+            self._guide(Estimate(self.now_ns(), State.LOST, f"{self._estimates.name} is silent"))
+
+    def _guide(self, estimate: Estimate) -> None:
+        guidance = self._guidance.compute(estimate)
+        self._wave_offs.publish(Bool(data=bool(guidance.wave_off)))
+        stamped = header(guidance.stamp_ns, self.settings.ship_frame)
+        if guidance.valid:
+            assert guidance.ship_from_aircraft is not None
+            if self._autopilot and not guidance.wave_off:
+                self._autopilot.send_target(guidance.stamp_ns, guidance.ship_from_aircraft.inverse())
+            if self._odometry.wanted:
+                odometry = Odometry(header=stamped, child_frame_id=self.settings.body_frame)
+                fill_aircraft_odometry(odometry, guidance, estimate)
+                self._odometry.publish(odometry)
+        if self._values.wanted:
+            level = ERROR if not guidance.valid else WARN if guidance.wave_off else OK
+            status = status_message("guidance", level, guidance.reason, guidance.values)
+            self._values.publish(DiagnosticArray(header=stamped, status=[status]))
+        if self._records.wanted:
+            self._records.publish(record_message(guidance, self.settings.ship_frame))
+        level = OK if guidance.valid and not guidance.wave_off else WARN
+        self.diagnostics.report("guidance", level, guidance.reason or "valid")
+
+
+NODE = LandingGuidanceNode
+
+
+def main() -> int:
+    return run_node(NODE)

@@ -1,0 +1,50 @@
+"""Finds the ship's landmarks in the frames that the tracker passes on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lbc_pose.measurements import Frame
+from lbc_pose.nodes.base import BaseNode
+from lbc_pose.nodes.diagnostics import OK
+from lbc_pose.nodes.frames import FrameInput
+from lbc_pose.nodes.records import record_message
+from lbc_pose.nodes.runner import run_node
+from lbc_pose.nodes.shared_settings import ShipSettings
+from lbc_pose.nodes.topics import CHECK_SILENCE_S, DETECTOR_CAMERA_INFO, DETECTOR_IMAGE, LANDMARKS
+from lbc_pose.perception.detector import LandmarkDetector
+from lbc_pose.settings import setting
+from lbc_pose.ship.model import Ship
+
+
+@dataclass(frozen=True)
+class DetectorSettings(ShipSettings):
+    threads: int = setting(1, "CPU threads for the networks", 1, 64)
+
+
+class LandmarkDetectorNode(BaseNode):
+    NAME, SETTINGS = "landmark_detector", DetectorSettings
+    settings: DetectorSettings
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._detector = LandmarkDetector(Ship.load(self.settings.ship), self.settings.threads)
+        self.get_logger().info(f"the networks run on {self._detector.provider}")
+        self.diagnostics.report("networks", OK, self._detector.provider)
+        self._landmarks = self.output(LANDMARKS)
+        self._frames = FrameInput(
+            self,
+            self._on_frame,
+            image=DETECTOR_IMAGE,
+            info=DETECTOR_CAMERA_INFO,
+            silent_after_s=CHECK_SILENCE_S,
+        )
+
+    def _on_frame(self, frame: Frame) -> None:
+        self._landmarks.publish(record_message(self._detector.detect(frame), self._frames.frame_id))
+
+
+NODE = LandmarkDetectorNode
+
+
+def main() -> int:
+    return run_node(NODE)

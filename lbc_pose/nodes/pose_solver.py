@@ -1,0 +1,42 @@
+"""Turns landmarks and laser ranges into candidate poses."""
+
+from typing import Any
+
+from sensor_msgs.msg import PointCloud2
+
+from lbc_pose.estimation.solver import PoseSolver
+from lbc_pose.nodes.base import BaseNode
+from lbc_pose.nodes.records import read_record, record_message
+from lbc_pose.nodes.runner import run_node
+from lbc_pose.nodes.sensors import listen_to_ranges
+from lbc_pose.nodes.shared_settings import check_landmark_count
+from lbc_pose.nodes.sources import SourceSettings
+from lbc_pose.nodes.topics import CANDIDATES, CHECK_SILENCE_S, LANDMARKS
+from lbc_pose.perception.detector import Landmarks
+from lbc_pose.ship.model import Ship
+
+
+class PoseSolverNode(BaseNode):
+    NAME, SETTINGS = "pose_solver", SourceSettings
+    settings: SourceSettings
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._ship, laser = Ship.load(self.settings.ship), self.settings.load_laser()
+        self._solver = PoseSolver(self._ship, laser)
+        self._candidates = self.output(CANDIDATES)
+        if laser:
+            listen_to_ranges(self, laser, self._solver.add_range)
+        self.listen(LANDMARKS, self._on_landmarks, CHECK_SILENCE_S)
+
+    def _on_landmarks(self, message: PointCloud2) -> None:
+        record = read_record(Landmarks, message)
+        check_landmark_count(record.value.points, self._ship)
+        self._candidates.publish(record_message(self._solver.solve(record.value), record.frame_id))
+
+
+NODE = PoseSolverNode
+
+
+def main() -> int:
+    return run_node(NODE)

@@ -1,0 +1,89 @@
+"""Publishes laser ranges, from a serial range finder, a recording or the simulator."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from lbc_pose.devices.range_finders import SerialRangeFinder
+from lbc_pose.devices.range_protocols import PROTOCOLS
+from lbc_pose.errors import InputError
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.measurements import ImuSample, RangeReading
+from lbc_pose.nodes.base import BaseNode
+from lbc_pose.nodes.conversions import imu_message, range_message
+from lbc_pose.nodes.playback import Playback
+from lbc_pose.nodes.runner import run_node
+from lbc_pose.nodes.shared_settings import FrameNames
+from lbc_pose.nodes.sources import SourceSettings
+from lbc_pose.nodes.topics import IMU, RANGE
+from lbc_pose.nodes.transforms import TransformOutput
+from lbc_pose.recordings.filling import camera_from_beam
+from lbc_pose.settings import setting
+
+PLAYED_LIMITS = (0.0, 1e6)  # a recording's own limits were applied when it was read
+
+
+@dataclass(frozen=True)
+class RangeFinderSettings(SourceSettings, FrameNames):
+    protocol: str = setting("noptel", "The range finder's make", choices=PROTOCOLS)
+    port: str = setting("", "Serial port, such as /dev/ttyUSB0")
+    baud: int = setting(115200, "Speed of the serial port", 300, 4_000_000)
+    rate: int = setting(0, "Readings a second; 0 for the protocol's default", 0, 1000)
+
+
+class RangeFinderNode(BaseNode):
+    NAME, SETTINGS = "range_finder", RangeFinderSettings
+    settings: RangeFinderSettings
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        settings = self.settings
+        self._ranges = self.output(RANGE)
+        self._device: SerialRangeFinder | None = None
+        self._last_range = math.nan
+        laser = settings.load_laser()
+        if laser:
+            TransformOutput(self, static=True).publish(
+                self.now_ns(), settings.camera_frame, settings.laser_frame, camera_from_beam(laser)
+            )
+        if settings.plays:
+            self._imu = self.output(IMU)
+            Playback(self, settings, self._play)
+            return
+        if not settings.port:
+            raise InputError("set 'port' to the range finder's serial port")
+        self._device = device = SerialRangeFinder(
+            settings.protocol, settings.port, settings.baud, settings.rate
+        )
+        self._limits = device.min_range, device.max_range
+        self.diagnostics.hardware_id = settings.port
+        self.feed(iter(lambda: device.read() or None, ()), self._on_readings, backlog=20)
+
+    def check(self) -> None:
+        if self._device:
+            self.diagnostics.report_fault(
+                "device", self._device.problem, range=self._last_range, connections=self._device.connections
+            )
+
+    def close(self) -> None:
+        super().close()
+        if self._device:
+            self._device.close()  # stops the laser
+
+    def _on_readings(self, readings: list[RangeReading]) -> None:
+        for reading in readings:
+            self._ranges.publish(range_message(reading, self.settings.laser_frame, *self._limits))
+            self._last_range = reading.range
+
+    def _play(self, measurement: RangeReading | ImuSample, truth: Pose | None) -> None:
+        if isinstance(measurement, ImuSample):
+            self._imu.publish(imu_message(measurement, self.settings.body_frame))
+        else:
+            self._ranges.publish(range_message(measurement, self.settings.laser_frame, *PLAYED_LIMITS))
+
+
+NODE = RangeFinderNode
+
+
+def main() -> int:
+    return run_node(NODE)

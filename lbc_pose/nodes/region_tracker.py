@@ -1,0 +1,81 @@
+"""Follows the ship from frame to frame. It is the only full-rate subscriber to the camera."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sensor_msgs.msg import PointCloud2
+
+from lbc_pose.estimation.results import Candidates, Estimate, Track
+from lbc_pose.estimation.tracker import Tracker
+from lbc_pose.measurements import Frame
+from lbc_pose.nodes import topics
+from lbc_pose.nodes.base import BaseNode
+from lbc_pose.nodes.diagnostics import OK, WARN
+from lbc_pose.nodes.frames import FrameInput, FrameOutput
+from lbc_pose.nodes.records import read_record, record_message
+from lbc_pose.nodes.runner import run_node
+from lbc_pose.nodes.sensors import listen_to_ranges
+from lbc_pose.nodes.shared_settings import check_landmark_count
+from lbc_pose.nodes.sources import SourceSettings
+from lbc_pose.settings import setting
+from lbc_pose.ship.model import Ship
+
+
+@dataclass(frozen=True)
+class TrackerSettings(SourceSettings):
+    reliable_images: bool = setting(False, "Ask for reliable images; best effort works with every driver")
+    image_queue: int = setting(2, "Images that may wait; under overload the oldest is dropped", 1, 100)
+    laser_timeout_s: float = setting(
+        1.5, "Seconds without a range message before the pose is invalid; 0 goes on by camera alone", 0, 60
+    )
+
+
+class RegionTrackerNode(BaseNode):
+    NAME, SETTINGS = "region_tracker", TrackerSettings
+    settings: TrackerSettings
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._ship, laser = Ship.load(self.settings.ship), self.settings.load_laser()
+        self._tracker = Tracker(self._ship, laser)
+        self._tracks = self.output(topics.TRACK)
+        self._detector = FrameOutput(self, topics.DETECTOR_IMAGE, topics.DETECTOR_CAMERA_INFO)
+        self._ranges = listen_to_ranges(self, laser, self._tracker.add_range) if laser else None
+        self.listen(topics.CANDIDATES, self._on_candidates, topics.CHECK_SILENCE_S)
+        self.listen(topics.ESTIMATE, lambda message: self._tracker.seed(read_record(Estimate, message).value))
+        # Last, as the executor serves waiting messages in this order.
+        self._frames = FrameInput(
+            self,
+            self._on_frame,
+            lambda stamp_ns, reason: self._publish(Track(stamp_ns, False, reason), 0.0),
+            queue=self.settings.image_queue,
+            reliable=self.settings.reliable_images,
+            silent_after_s=topics.SILENCE_S,
+        )
+
+    def _on_candidates(self, message: PointCloud2) -> None:
+        candidates = read_record(Candidates, message).value
+        check_landmark_count(candidates.landmarks, self._ship)
+        self._tracker.offer(candidates)
+
+    def _on_frame(self, frame: Frame) -> None:
+        started = time.perf_counter()
+        track = self._tracker.track(frame)
+        ms = 1e3 * (time.perf_counter() - started)
+        if track.trusted and self._ranges and 0 < self.settings.laser_timeout_s < self._ranges.silence_s:
+            track = replace(track, trusted=False, reason=f"{self._ranges.name} is silent")
+        self._publish(track, ms)
+        if self._tracker.wants_landmarks(frame.stamp_ns):
+            self._detector.publish(frame, self._frames.frame_id)
+
+    def _publish(self, track: Track, ms: float) -> None:
+        self._tracks.publish(record_message(track, self._frames.frame_id, ms))
+        self.diagnostics.report("track", OK if track.trusted else WARN, track.reason or "trusted", ms=ms)
+
+
+NODE = RegionTrackerNode
+
+
+def main() -> int:
+    return run_node(NODE)

@@ -1,0 +1,50 @@
+"""Parameters that several nodes have. A configuration file gives them once, under "/**"."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lbc_pose.errors import InputError
+from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
+from lbc_pose.geometry.rotation import rotation_from_euler
+from lbc_pose.settings import setting
+from lbc_pose.ship.model import Ship
+
+
+@dataclass(frozen=True)
+class ShipSettings:
+    ship: Path | None = setting(None, "Ship folder; empty for the bundled ship")
+
+
+@dataclass(frozen=True)
+class FrameNames:
+    camera_frame: str = setting("camera_optical_frame", "Frame of our camera node's images")
+    laser_frame: str = setting("laser", "Frame of our range finder node's readings, with x along the beam")
+    body_frame: str = setting("base_link", "The aircraft's frame: forward, left, up")
+    ship_frame: str = setting("ship", "The ship's frame, with its origin at the landing spot")
+
+
+@dataclass(frozen=True)
+class Mounting:
+    camera_position: tuple[float, float, float] = setting(
+        (0.0, 0.0, 0.0), "The camera in the aircraft's frame, in metres: forward, left, up", -100, 100
+    )
+    camera_rpy_deg: tuple[float, float, float] = setting(
+        (0.0, 0.0, 0.0),
+        "Roll, pitch and yaw of the camera from facing forward; positive pitch looks down",
+        -180,
+        180,
+    )
+
+    @property
+    def mounting(self) -> Pose:
+        """body_from_camera."""
+        turn = rotation_from_euler(*np.radians(self.camera_rpy_deg))
+        return Pose(turn @ BODY_FROM_OPTICAL, np.array(self.camera_position))
+
+
+def check_landmark_count(points: np.ndarray, ship: Ship) -> None:
+    """Compiled code does not check its indices."""
+    if points.shape not in ((0, 4), (len(ship.landmarks), 4)):
+        raise InputError("the landmarks are not this ship's: give every node the same 'ship'")

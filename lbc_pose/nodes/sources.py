@@ -1,0 +1,71 @@
+"""What stands in for the sensors, a recording or the simulator, and the laser that goes with it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from lbc_pose.errors import InputError
+from lbc_pose.measurements import Laser
+from lbc_pose.nodes.shared_settings import ShipSettings
+from lbc_pose.recordings.calibration import read_laser
+from lbc_pose.recordings.reader import open_recording
+from lbc_pose.recordings.recording import RecordingOptions
+from lbc_pose.settings import setting
+from lbc_pose.ship.model import Ship
+from lbc_pose.simulation.scenario import SCENARIOS, Scenario
+
+SIMULATED_IMU_RATE = 50.0
+
+
+@dataclass(frozen=True)
+class SourceSettings(ShipSettings):
+    laser: Path | None = setting(None, "The laser's calibration file; empty for none, or the recording's own")
+    calibration: Path | None = setting(None, "The camera's calibration file; empty for the recording's own")
+    recording: Path | None = setting(None, "Bag or sequence folder to play in place of the sensors")
+    bag_image_topic: str = setting("", "The recording's image topic, where it has several")
+    bag_range_topic: str = setting("", "The recording's range topic, where it has several")
+    bag_imu_topic: str = setting("", "The recording's IMU topic, where it has several")
+    scenario: str = setting(
+        "", "Simulated approach to play in place of the sensors", choices=("", *SCENARIOS)
+    )
+    seed: int = setting(0, "Seed of the simulated approach", 0, 2**31)
+    frames: int = setting(0, "End the simulated approach after this many frames; 0 flies all of it", 0, 10**7)
+    speed: float = setting(1.0, "Playback speed; any but 1 needs use_sim_time", 0.01, 100)
+
+    @property
+    def plays(self) -> bool:
+        if self.recording and self.scenario:
+            raise InputError("give either recording or scenario, not both")
+        return bool(self.recording or self.scenario)
+
+    def open_source(self) -> Any:
+        """A `Recording` or an `Approach`."""
+        if self.recording:
+            options = RecordingOptions(
+                camera=self.calibration,
+                laser=self.laser,
+                image_topic=self.bag_image_topic or None,
+                range_topic=self.bag_range_topic or None,
+                imu_topic=self.bag_imu_topic or None,
+            )
+            return open_recording(self.recording, options)
+        from lbc_pose.simulation.approach import Approach  # only simulations pay for the renderer
+
+        ship = Ship.load(self.ship)
+        return Approach(ship, self._scenario().scaled_to(ship.length) if self.ship else self._scenario())
+
+    def load_laser(self) -> Laser | None:
+        if self.laser:
+            return read_laser(self.laser)
+        if self.recording:
+            return self.open_source().laser
+        return SCENARIOS[self.scenario].laser if self.scenario else None
+
+    def _scenario(self) -> Scenario:
+        return replace(
+            SCENARIOS[self.scenario],
+            seed=self.seed,
+            max_frames=self.frames or None,
+            imu_rate=SIMULATED_IMU_RATE,
+            laser=self.load_laser(),
+        )

@@ -1,0 +1,54 @@
+"""Every topic of the landing graph. Names are relative, so that a namespace moves them all."""
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry, Path
+from rclpy.qos import QoSProfile
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2, Range, TimeReference
+from std_msgs.msg import Bool
+from visualization_msgs.msg import MarkerArray
+
+from lbc_pose.nodes.ports import LATCHED, RELIABLE, SENSOR, Topic
+
+FEW_IMAGES = QoSProfile(depth=2)
+SILENCE_S = 1.5  # of a sensor, before diagnostics name it
+CHECK_SILENCE_S = 3.0  # the detector and the solver work only about once a second while tracking
+
+# Sensors. Reliable publishers suit every subscriber; `as_sensor` suits every publisher.
+IMAGE = Topic("camera/image_raw", Image, FEW_IMAGES)
+CAMERA_INFO = Topic("camera/camera_info", CameraInfo, RELIABLE)
+RANGE = Topic("range", Range, RELIABLE)
+IMU = Topic("imu", Imu, RELIABLE)
+
+# Between the stages. The point clouds hold `records`.
+DETECTOR_IMAGE = Topic("detector/image", Image, FEW_IMAGES)
+DETECTOR_CAMERA_INFO = Topic("detector/camera_info", CameraInfo, RELIABLE)
+LANDMARKS = Topic("ship/landmarks", PointCloud2, QoSProfile(depth=1))
+CANDIDATES = Topic("ship/candidates", PointCloud2, QoSProfile(depth=1))
+TRACK = Topic("ship/track", PointCloud2, RELIABLE)
+ESTIMATE = Topic("ship/estimate", PointCloud2, RELIABLE)
+PREDICTION = Topic("ship/prediction", PointCloud2, QoSProfile(depth=1))
+GUIDANCE_RECORD = Topic("landing/record", PointCloud2, RELIABLE)
+
+# Results.
+POSE = Topic("ship/pose", PoseWithCovarianceStamped, RELIABLE)
+SHIP_ODOMETRY = Topic("ship/odometry", Odometry, RELIABLE)
+VALID = Topic("ship/valid", Bool, RELIABLE)
+AIRCRAFT_ODOMETRY = Topic("aircraft/odometry", Odometry, RELIABLE)
+GUIDANCE = Topic("landing/guidance", DiagnosticArray, RELIABLE)
+WAVE_OFF = Topic("landing/wave_off", Bool, RELIABLE)
+
+# For RViz.
+MARKERS = Topic("view/markers", MarkerArray, LATCHED)
+PATH = Topic("view/path", Path, RELIABLE)
+OVERLAY = Topic("view/overlay", Image, FEW_IMAGES)
+
+# Playback.
+PLAYBACK_START = Topic("playback/start", TimeReference, LATCHED)
+TRUTH = Topic("playback/truth", PoseStamped, RELIABLE)
+CLOCK = Topic("/clock", Clock, RELIABLE)
+
+
+def as_sensor(topic: Topic) -> Topic:
+    return Topic(topic.name, topic.message_type, SENSOR)
