@@ -20,5 +20,5 @@ def widest_sigma(covariance: np.ndarray) -> float:
 
 
 def range_gradient(pose: Pose, hit: np.ndarray, normal: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """How the range to a flat face changes with a step of its body's pose. Vectors are in the camera frame."""
+    """How the range to a flat face changes with a step of its body's pose. All in the camera frame."""
     return np.concatenate((normal, np.cross(hit - pose.translation, normal))) / (normal @ direction)

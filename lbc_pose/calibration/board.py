@@ -64,11 +64,11 @@ class Board:
         found, numbers, _, _ = self._detector.detectBoard(grey)
         pixels = np.full((len(self.corners), 2), np.nan)
         if numbers is not None:
-            pixels[numbers.ravel()] = found.reshape(-1, 2)
+            pixels[numbers.ravel().astype(int)] = found.reshape(-1, 2)
         return pixels
 
     def solve_pose(self, pixels: np.ndarray, camera: Camera) -> tuple[Pose, np.ndarray] | None:
-        """camera_from_board and its covariance; None if the corners are few, misfit, or leave the tilt open."""
+        """camera_from_board and its covariance; None if corners are few, misfit, or leave the tilt open."""
         found = np.isfinite(pixels[:, 0])
         points = self.corners[found]
         if len(points) < FEWEST_CORNERS or np.linalg.matrix_rank(points - points[0], 1e-4) < 2:

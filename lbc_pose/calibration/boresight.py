@@ -107,11 +107,11 @@ class _Flight:
         self._times, self._ranges = times[covered], ranges[covered]
         if len(self._times) < FEWEST_RETURNS:
             raise InputError(
-                f"only {len(self._times)} laser returns came while the ship was tracked; {FEWEST_RETURNS} are needed"
+                f"only {len(self._times)} laser returns came during tracking; {FEWEST_RETURNS} are needed"
             )
 
     def search(self, centre: np.ndarray) -> list[np.ndarray]:
-        """The best nodes of a grid: the cost jumps at every edge of the ship, so descent alone would stall."""
+        """The best nodes of a grid: the cost jumps at each edge of the ship, so descent would stall."""
         right, down, delays = (
             np.arange(-reach, reach + step / 2, step)
             for reach, step in zip((MAX_TURN, MAX_TURN, MAX_DELAY), SEARCH_STEPS, strict=True)
@@ -161,7 +161,7 @@ class _Flight:
         return np.abs(self.residuals(unknowns)) < INLIER_SIGMAS * self.sigmas(unknowns)
 
     def covariance(self, unknowns: np.ndarray, used: np.ndarray) -> np.ndarray:
-        """The camera's errors last for seconds, so add how much the fit depends on each stretch of the flight."""
+        """The camera's errors last for seconds, so add how much the fit depends on each stretch of time."""
         sigmas, residuals = self.sigmas(unknowns), self.residuals(unknowns)
         # Of the two one-sided slopes the smaller, in case a step takes the beam off its face.
         slopes = np.array(
@@ -174,10 +174,8 @@ class _Flight:
         jacobian, misfits = (slopes / sigmas).T[used], (residuals / sigmas)[used]
         prior = np.diag((UNITS / [1.0, 1.0, 10.0, SCALE_SIGMA]) ** 2)
         information = jacobian.T @ jacobian + prior
-        shifts = np.array([
-            np.linalg.solve(information - jacobian[block].T @ jacobian[block], jacobian[block].T @ misfits[block])
-            for block in np.array_split(np.arange(len(misfits)), BLOCKS)
-        ])  # fmt: skip
+        blocks = zip(np.array_split(jacobian, BLOCKS), np.array_split(misfits, BLOCKS), strict=True)
+        shifts = np.array([np.linalg.solve(information - j.T @ j, j.T @ misfit) for j, misfit in blocks])
         return (np.linalg.inv(information) + shifts.T @ shifts) * np.outer(UNITS, UNITS)
 
     def _cast(self, times: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

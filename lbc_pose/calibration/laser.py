@@ -118,7 +118,7 @@ class _Problem:
         return least_squares(weighted, start, loss=loss, x_scale="jac")
 
     def reject_outliers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Drops the stations where the beam missed the board. Returns unknowns, a mask and robust sigmas."""
+        """Drops stations where the beam missed the board. Returns unknowns, a mask and robust sigmas."""
         unknowns, everything = np.zeros(6), np.ones(len(self.ranges), bool)
         self.check_geometry(everything)
         ratio = float(np.median(self.ranges / plane_ranges(unknowns, self.normals, self.offsets)))
@@ -145,7 +145,7 @@ class _Problem:
         distances = (self.offsets / self.normals[:, 2])[used]
         if self.taped_origin is None and distances.max() < MIN_DISTANCE_RATIO * distances.min():
             raise InputError(
-                f"the board was always {distances.min():.1f} to {distances.max():.1f} m away, where an offset "
+                f"the board stayed {distances.min():.1f} to {distances.max():.1f} m away, where an offset "
                 "looks like an angle: add stations at three times or a third of that, or give --origin"
             )
 
@@ -153,7 +153,7 @@ class _Problem:
         self, unknowns: np.ndarray, information: np.ndarray, variances: np.ndarray, used: np.ndarray
     ) -> dict[str, float]:
         def tilted_boards(distance: float, variance: float) -> np.ndarray:
-            normals = direction_of(np.radians([[45.0, 0], [-45, 0], [0, 45], [0, -45]] * 2))
+            normals = direction_of(np.radians([[45, 0], [-45, 0], [0, 45], [0, -45]] * 2))
             offsets = normals[:, 2] * distance
             moved = [plane_ranges(unknowns + step, normals, offsets) for step in 1e-6 * np.eye(6)]
             jacobian = (np.array(moved) - plane_ranges(unknowns, normals, offsets)) / 1e-6

@@ -26,7 +26,8 @@ class Station:
 
 
 def find_stations(measurements: Iterable[Measurement], board: Board) -> list[Station]:
-    stamps, corners, readings, cameras = [], [], [], set()
+    stamps: list[int] = []
+    corners, readings, cameras = [], [], set()
     for item in measurements:
         if isinstance(item, RangeReading) and 0 < item.range < np.inf:
             readings.append(item)

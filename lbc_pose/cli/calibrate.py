@@ -143,7 +143,7 @@ def _simulate(arguments: argparse.Namespace) -> None:
             f"{seed:4}  {errors[-1]:14.4f}°  {np.degrees(fit.laser.direction_sigma):13.4f}°  {offset:10.4f} m"
         )
     print(
-        f"mean error {np.mean(errors):.4f}°, worst {max(errors):.4f}°; mean NEES {np.mean(scores):.1f} (2 is ideal)"
+        f"mean error {np.mean(errors):.4f}°, worst {max(errors):.4f}°; NEES {np.mean(scores):.1f} (ideal 2)"
     )
     _print_outlook(fit)
 

@@ -23,12 +23,15 @@ BAUD = 115200
 BOOT_S = 4.0  # an UNO restarts when its port is opened
 ATTEMPTS = 3
 SHIP_AXES = {"roll": "X", "pitch": "Y", "yaw": "Z"}
+SIMULATED = "simulated"
+NO_ZERO = "the gimbal has no zero: level the model and zero it"
+HALTED = 5
 REFUSALS = {
     1: "the firmware does not understand the command",
-    2: "the gimbal has no zero: level the model and zero it",
+    2: NO_ZERO,
     3: "beyond the firmware's limits",
     4: "the gimbal is still moving",
-    5: "the gimbal is halted",
+    HALTED: "the gimbal is halted",
 }
 
 
@@ -44,7 +47,7 @@ class GimbalState(IntEnum):
 HALTS = {
     GimbalState.STOPPED: "stopped: resume it to go on",
     GimbalState.HOST_SILENT: "halted because the host went silent: resume it to go on",
-    GimbalState.SHIELD_FAULT: "a motor shield does not answer: check addresses 0x60 and 0x61, then zero again",
+    GimbalState.SHIELD_FAULT: "a motor shield does not answer: check addresses 0x60 and 0x61, and zero again",
 }
 
 
@@ -52,24 +55,31 @@ HALTS = {
 class GimbalSettings:
     """Each list runs from the base's joint to the model's."""
 
-    port: str = setting("/dev/ttyACM0", "the UNO's serial port, or `simulated`")
+    port: str = setting("/dev/ttyACM0", "The UNO's serial port, or `simulated`")
     axes: tuple[str, str, str] = setting(
-        ("yaw", "pitch", "roll"), "each joint's ship axis", choices=SHIP_AXES
+        ("yaw", "pitch", "roll"), "Each joint's ship axis", choices=SHIP_AXES
     )
     motors: tuple[int, int, int] = setting((0, 1, 2), "0: M1+M2 and 1: M3+M4 on 0x60; 2: M1+M2 on 0x61", 0, 2)
     microsteps_per_degree: tuple[float, float, float] = setting(
-        (88.88, 35.0, 44.44), "negative reverses a motor", -2000, 2000
+        (88.88, 35.0, 44.44), "Negative reverses a motor", -2000, 2000
     )
-    lower_deg: tuple[float, float, float] = setting((-30.0, -15.0, -20.0), "soft limits", -360, 0)
-    upper_deg: tuple[float, float, float] = setting((30.0, 15.0, 20.0), "soft limits", 0, 360)
-    speed_deg_s: float = setting(15.0, "the highest speed of any joint", 0.1, 180)
-    acceleration_deg_s2: float = setting(60.0, "also used to stop", 1, 1000)
+    lower_deg: tuple[float, float, float] = setting((-30.0, -15.0, -20.0), "Soft limits", -360, 0)
+    upper_deg: tuple[float, float, float] = setting((30.0, 15.0, 20.0), "Soft limits", 0, 360)
+    speed_deg_s: float = setting(15.0, "The highest speed of any joint", 0.1, 180)
+    acceleration_deg_s2: float = setting(60.0, "Also used to stop", 1, 1000)
 
     def __post_init__(self) -> None:
         if sorted(self.axes) != sorted(SHIP_AXES) or sorted(self.motors) != [0, 1, 2]:
             raise InputError("axes must name roll, pitch and yaw, and motors 0, 1 and 2, once each")
         if min(map(abs, self.microsteps_per_degree)) < 1:
             raise InputError("microsteps_per_degree must be 1 or more in size")
+
+    def check_limits(self, angles: np.ndarray) -> None:
+        for axis, angle, low, high in zip(
+            self.axes, np.degrees(angles), self.lower_deg, self.upper_deg, strict=True
+        ):
+            if not low - 1e-9 <= angle <= high + 1e-9:
+                raise InputError(f"{axis} {angle:.2f}° is beyond its soft limits of {low:g}° to {high:g}°")
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,13 +142,9 @@ class Gimbal(ReconnectingDevice):
         return self._guarded(self._poll)
 
     def move_to(self, angles: np.ndarray) -> None:
-        settings, degrees = self.settings, np.degrees(angles)
-        for axis, angle, low, high in zip(
-            settings.axes, degrees, settings.lower_deg, settings.upper_deg, strict=True
-        ):
-            if not low - 1e-9 <= angle <= high + 1e-9:
-                raise InputError(f"{axis} {angle:.2f}° is beyond its soft limits of {low:g}° to {high:g}°")
-        self._command("T", *np.rint(degrees * self._gearing).astype(int)[np.argsort(settings.motors)])
+        self.settings.check_limits(angles)
+        steps = np.rint(np.degrees(angles) * self._gearing).astype(int)
+        self._command("T", *steps[np.argsort(self.settings.motors)])
 
     def zero(self) -> None:
         """Hold the present attitude, and count from it."""
@@ -212,7 +218,7 @@ class Gimbal(ReconnectingDevice):
         for _ in range(ATTEMPTS):
             if reply := self._exchange(letter, *values):
                 if reply[0]:
-                    raise InputError((reply[0] == 5 and HALTS.get(self.state)) or REFUSALS[reply[0]])
+                    raise InputError((reply[0] == HALTED and HALTS.get(self.state)) or REFUSALS[reply[0]])
                 return
         raise InputError(self._silence())
 

@@ -14,7 +14,7 @@ REPLY_S = 0.005
 
 
 class EmulatedBoard:
-    """Its time passes in `advance` and in serial traffic, and with `real_time` keeps up with the clock too."""
+    """Its time passes in `advance` and in serial traffic, and with `real_time` also follows the clock."""
 
     def __init__(self, real_time: bool = False) -> None:
         # The sketch keeps its state in globals, so each board loads a copy of its own.

@@ -1,0 +1,50 @@
+"""The simulated bench's camera: renders the model at the gimbal's joint angles."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rclpy.qos import QoSProfile
+from sensor_msgs.msg import JointState
+
+from lbc_pose.bench.simulation import SimulatedRig
+from lbc_pose.measurements import NS_PER_S
+from lbc_pose.nodes.base import BaseNode
+from lbc_pose.nodes.frames import FrameOutput
+from lbc_pose.nodes.gimbal_interface import JOINTS, joints_of
+from lbc_pose.nodes.ports import Topic
+from lbc_pose.nodes.runner import run_node
+from lbc_pose.nodes.shared_settings import FrameNames, ShipSettings
+from lbc_pose.settings import setting
+from lbc_pose.ship.model import Ship
+
+
+@dataclass(frozen=True)
+class BenchCameraSettings(ShipSettings, FrameNames):
+    seed: int = setting(0, "Seed of the planted mounting offset and of the light", 0, 2**31)
+    frame_rate: float = setting(10.0, "The most frames a second", 0.1, 40)
+
+
+class BenchCameraNode(BaseNode):
+    NAME, SETTINGS = "bench_camera", BenchCameraSettings
+    settings: BenchCameraSettings
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._rig = SimulatedRig(Ship.load(self.settings.ship), self.settings.seed)
+        self._frames = FrameOutput(self)
+        self._due_ns = 0
+        self.listen(Topic(JOINTS.name, JointState, QoSProfile(depth=1)), self._on_joints)
+
+    def _on_joints(self, message: JointState) -> None:
+        joints = joints_of(message)
+        if joints.stamp_ns >= self._due_ns:
+            self._due_ns = joints.stamp_ns + round(NS_PER_S / self.settings.frame_rate)
+            frame = self._rig.frame(joints.stamp_ns, joints.axes, joints.angles)
+            self._frames.publish(frame, self.settings.camera_frame)
+
+
+NODE = BenchCameraNode
+
+
+def main() -> int:
+    return run_node(NODE)
