@@ -90,7 +90,7 @@ def _checked(name: str, value: Any, hint: Any, limits: Limits, folder: Path) -> 
         if converted.lower() not in limits.choices:
             raise unknown_name(name, converted, limits.choices)
         return converted.lower()
-    if kind in (int, float) and not (math.isfinite(converted) and limits.low <= converted <= limits.high):
+    if kind in (int, float) and not (abs(converted) < 1e300 and limits.low <= converted <= limits.high):
         raise InputError(
             f"{name} must be a finite number from {limits.low:g} to {limits.high:g}, not {value}"
         )

@@ -1,5 +1,6 @@
 """A node's health on /diagnostics (REP 107) and in its log."""
 
+import re
 import time
 from typing import Any
 
@@ -26,7 +27,7 @@ class Diagnostics:
         self._node = node
         self._output = Output(node, DIAGNOSTICS)
         self._parts: dict[str, tuple[bytes, str, dict[str, Any]]] = {"node": (OK, "running", {})}
-        self._logged: dict[str, tuple[bytes, float]] = {}
+        self._logged: dict[str, tuple[tuple[bytes, str], float]] = {}
         self._due = 0.0
 
     def report(self, part: str, level: bytes, message: str, **values: Any) -> None:
@@ -37,7 +38,7 @@ class Diagnostics:
         self.report(part, ERROR if fault else OK, fault or "ok", **values)
 
     def flush(self) -> None:
-        """Publishes once a second, and sooner when a level has changed."""
+        """Publishes once a second, and sooner on news."""
         now = time.monotonic()
         if not self._log_changes(now) and now < self._due:
             return
@@ -52,9 +53,10 @@ class Diagnostics:
     def _log_changes(self, now: float) -> bool:
         changed = False
         for part, (level, message, _) in self._parts.items():
-            logged_level, logged_at = self._logged.get(part, (OK, -LOG_GAP_S))
-            if level != logged_level and now - logged_at >= LOG_GAP_S:
-                self._logged[part], changed = (level, now), True
+            news = level, re.sub(r"\d", "", message) if level == ERROR else ""
+            logged, logged_at = self._logged.get(part, ((OK, ""), -LOG_GAP_S))
+            if news != logged and now - logged_at >= LOG_GAP_S:
+                self._logged[part], changed = (news, now), True
                 if level == OK:
                     self._node.get_logger().info(f"{part}: {message}")
                 else:

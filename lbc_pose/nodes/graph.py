@@ -138,7 +138,10 @@ def read_sections(config: Path) -> Parameters:
     """A configuration file's values as typed, by node."""
     content = read_yaml(config)
     try:
-        return dict(_section(name, section) for name, section in content.items())
+        sections = dict(_section(name, section) for name, section in content.items())
+        if len(sections) < len(content):
+            raise InputError("a node has two sections")
+        return sections
     except InputError as error:
         raise InputError(f"{config}: {error}") from error
 

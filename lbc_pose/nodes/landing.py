@@ -71,6 +71,10 @@ def live_graph(options: LiveOptions) -> Graph:
     has_laser, port = parameters["region_tracker"].get("laser"), parameters["range_finder"].get("port")
     if (port or options.range_topic) and not has_laser:
         raise InputError(f"a range finder needs its calibration: set 'laser' under \"{EVERY_NODE}\"")
+    if has_laser and not (port or options.range_topic):
+        raise InputError(
+            "'laser' is set but there is no range finder: give its 'port', or range_topic:=TOPIC"
+        )
     if options.image_topic:
         del parameters["camera"]
     if options.range_topic or not port:
@@ -93,6 +97,8 @@ def simulation_graph(options: SimulationOptions) -> Graph:
 def replay_graph(options: ReplayOptions) -> Graph:
     if not options.recording:
         raise InputError("give recording:=PATH, a bag or a sequence folder")
+    if not options.recording.exists():
+        raise InputError(f"{options.recording}: no such file or folder")
     names = ("recording", "speed", "bag_image_topic", "bag_range_topic", "bag_imu_topic")
     return _playback_graph(options, {"scenario": ""} | {name: getattr(options, name) for name in names})
 

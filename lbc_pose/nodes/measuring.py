@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.evaluation.metrics import is_misleading, pose_error
+from lbc_pose.evaluation.metrics import pose_error
 from lbc_pose.measurements import NS_PER_S
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.diagnostics import DIAGNOSTICS, ERROR
@@ -90,7 +90,7 @@ def measure_restarts(run: ObservedGraph, nodes: Iterable[str]) -> list[Restart]:
         gap = (before, after) if reasons or node == "landing_guidance" else (None, None)
         truth_at = {stamp_ns_of(truth.header): truth.pose for _, truth in truths}
         wrong = [
-            is_misleading(pose_error(_pose(pose.pose.pose), _pose(truth_at[stamp_ns_of(pose.header)])))
+            pose_error(_pose(pose.pose.pose), _pose(truth_at[stamp_ns_of(pose.header)])).misleading
             for at, pose in poses
             if at > killed_ns and stamp_ns_of(pose.header) in truth_at
         ]

@@ -2,6 +2,7 @@
 
 A result thus arrives whole, and any bag opens without our own message types. Numbers are FLOAT64 and text is
 UINT8. Nested values have dotted names and arrays their shape, as in `pose.rotation[3,3]`. None is left out.
+A nested stamp is two numbers, seconds and nanoseconds.
 """
 
 import dataclasses
@@ -14,6 +15,7 @@ import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 
 from lbc_pose.errors import InputError
+from lbc_pose.measurements import NS_PER_S
 from lbc_pose.nodes.conversions import byte_array, header
 from lbc_pose.recordings.messages import stamp_ns_of
 
@@ -70,6 +72,8 @@ def _members(value: Any) -> dict[str, Any]:
 
 
 def _pack(name: str, value: Any, layout: Layout, data: bytearray) -> None:
+    if name.endswith("_ns") and value is not None:  # a float cannot hold all of a stamp's digits
+        value = np.array(divmod(value, NS_PER_S))
     if isinstance(value, np.ndarray | np.generic | float | int):
         numbers = np.asarray(value, np.float64)
         layout.append((_shaped(name, numbers.shape), NUMBER, numbers.size))
@@ -96,6 +100,8 @@ def _unpack(hint: Any, stored: Any) -> Any:
         raise ValueError(f"a field of type {hint.__name__} is missing")
     if hint is np.ndarray:
         return stored
+    if hint is int and np.shape(stored) == (2,):
+        return int(stored[0]) * NS_PER_S + int(stored[1])
     if hint in (bool, int, float, str) or issubclass(hint, Enum):
         return hint(stored)
     return hint(**{name: _unpack(member, stored.get(name)) for name, member in _hints(hint).items()})
