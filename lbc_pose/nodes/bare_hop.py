@@ -6,6 +6,7 @@ from multiprocessing.connection import Connection
 
 import numpy as np
 import rclpy
+from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 
@@ -33,7 +34,7 @@ def bare_hop_ms(shape: tuple[int, int], rate: float, count: int, tuned: bool) ->
     return np.array(latencies) / 1e6
 
 
-def _node(name: str, tuned: bool) -> rclpy.node.Node:
+def _node(name: str, tuned: bool) -> Node:
     if tuned:
         keep_freed_memory()
     rclpy.init(args=[])
