@@ -152,7 +152,7 @@ class FakeCapture:
         self.properties, self.plugged = {}, True
 
     def open(self, *_):
-        self.properties = {}
+        self.properties = {cv2.CAP_PROP_FRAME_WIDTH: 6, cv2.CAP_PROP_FRAME_HEIGHT: 4}
         return self.plugged
 
     def set(self, key, value):
@@ -166,7 +166,7 @@ class FakeCapture:
         return self.plugged
 
     def retrieve(self):
-        return True, np.zeros((4, 6), np.uint16)
+        return True, np.full((1, 24), 4000, "<u2").view(np.uint8)
 
     def release(self):
         pass
@@ -184,6 +184,7 @@ def test_v4l2_is_waited_for_set_up_and_set_up_again(monkeypatch, tmp_path):
     capture.plugged = False
     assert camera.read() is None and "stopped" in camera.problem
     capture.plugged = True
-    assert camera.read() is not None and camera.connections == 2
+    np.testing.assert_array_equal(camera.read()[1], np.full((4, 6), 4000, np.uint16), strict=True)
+    assert camera.connections == 2
     assert capture.properties[cv2.CAP_PROP_CONVERT_RGB] == 0
     assert capture.properties[cv2.CAP_PROP_EXPOSURE] == 20

@@ -8,10 +8,12 @@ import cv2
 from lbc_pose.devices.camera_source import CameraSettings, CameraSource, StampedImage
 from lbc_pose.devices.connection import POLL_S
 from lbc_pose.errors import InputError
+from lbc_pose.recordings.images import unpack_image
 
 V4L2_EXPOSURE_MANUAL = 1
 V4L2_EXPOSURE_UNITS_PER_MS = 10
-GREY_FORMATS = ("GREY", "Y16 ")  # OpenCV's conversion to BGR would cut Y16 to 8 bits
+# Read raw, as OpenCV's conversion to BGR would cut them to 8 bits.
+GREY_FORMATS = {"GREY": "mono8", "Y10": "mono16", "Y12": "mono16", "Y16": "mono16"}
 
 
 class _OpenCvSource(CameraSource):
@@ -31,6 +33,8 @@ class V4l2Camera(_OpenCvSource):
         super().__init__(f"/dev/video{device}" if device.isdigit() else device, settings)
         if len(settings.pixel_format) > 4:
             raise InputError(f"pixel_format {settings.pixel_format!r} is not a V4L2 code such as MJPG or Y16")
+        if bool(settings.width) != bool(settings.height):
+            raise InputError("a V4L2 camera takes width and height together")
 
     def _connect(self) -> None:
         if not Path(self.name).exists():
@@ -40,15 +44,20 @@ class V4l2Camera(_OpenCvSource):
         settings = self.settings
         if settings.pixel_format:
             self._set("pixel_format", cv2.CAP_PROP_FOURCC, _fourcc(settings.pixel_format))
-        if int(self._capture.get(cv2.CAP_PROP_FOURCC)) in map(_fourcc, GREY_FORMATS):
+        if settings.width:
+            self._set("width", cv2.CAP_PROP_FRAME_WIDTH, settings.width)
+            self._set("height", cv2.CAP_PROP_FRAME_HEIGHT, settings.height)
+        if settings.frame_rate:
+            self._set("frame_rate", cv2.CAP_PROP_FPS, settings.frame_rate)
+        code, self._width, self._height = (
+            int(self._capture.get(key))
+            for key in (cv2.CAP_PROP_FOURCC, cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)
+        )
+        self._grey = next(
+            (encoding for name, encoding in GREY_FORMATS.items() if _fourcc(name) == code), None
+        )
+        if self._grey:
             self._set("raw grey output", cv2.CAP_PROP_CONVERT_RGB, 0)
-        for name, key in (
-            ("width", cv2.CAP_PROP_FRAME_WIDTH),
-            ("height", cv2.CAP_PROP_FRAME_HEIGHT),
-            ("frame_rate", cv2.CAP_PROP_FPS),
-        ):
-            if value := getattr(settings, name):
-                self._set(name, key, value)
         if settings.exposure_ms:
             self._set("manual exposure", cv2.CAP_PROP_AUTO_EXPOSURE, V4L2_EXPOSURE_MANUAL)
             self._set("exposure_ms", cv2.CAP_PROP_EXPOSURE, settings.exposure_ms * V4L2_EXPOSURE_UNITS_PER_MS)
@@ -63,6 +72,10 @@ class V4l2Camera(_OpenCvSource):
         if self._capture.grab():
             stamp_ns = self._stamp(round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6))
             retrieved, image = self._capture.retrieve()
+            if retrieved and self._grey:  # OpenCV may give the raw buffer as one row of bytes
+                image = unpack_image(
+                    image, self._grey, self._width, self._height, image.nbytes // self._height
+                )
             if retrieved:
                 return stamp_ns, image
         raise InputError("the camera stopped sending frames")

@@ -98,6 +98,7 @@ def _draw(axes: Any, records: Any, panel: Panel) -> None:
     is_error = panel.x == "true_range"
     levels = {"state": [state.value for state in STATES], "wave_off": ["no", "yes"]}.get(panel.y)
     colour = RED if panel.y == "wave_off" else BLUE
+    axes.locator_params(nbins=5)
     axes.plot(x, y, color=colour, drawstyle="steps-post" if levels else "default")
     lone = np.isfinite(y) & ~np.isfinite(np.append(y[1:], np.nan)) & ~np.isfinite(np.append(np.nan, y[:-1]))
     axes.plot(x[lone], y[lone], ".", color=colour, markersize=3)

@@ -1,12 +1,9 @@
 """Writes a run's four result files."""
 
-from __future__ import annotations
-
 import json
 import re
 from array import array
 from collections import Counter, defaultdict
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +19,7 @@ from lbc_pose.evaluation.summary import statistics, summarise
 from lbc_pose.files import atomic_path
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
+from lbc_pose.recordings.output import Output
 from lbc_pose.recordings.results import POSES_CSV, POSES_TUM, ResultWriter
 from lbc_pose.ship.model import Ship
 
@@ -31,7 +29,7 @@ MAX_SNAPSHOTS, MAX_MISLEADING_SNAPSHOTS, SNAPSHOT_WIDTH = 9, 3, 760
 MAX_REASONS = 30
 
 
-class RunReport:
+class RunReport(Output):
     """A context manager. Earlier results are replaced only when it ends without an error.
 
     `summary` is filled then; what the caller put in it before is kept. `notes` are shown as warnings.
@@ -42,7 +40,7 @@ class RunReport:
         self.summary: dict[str, Any] = {"source": source}
         self.notes: list[str] = []
         self._out_dir, self._ship = out_dir, ship
-        self._stack = ExitStack()
+        super().__init__()
         self._results = self._stack.enter_context(ResultWriter(out_dir))
         self._log = FrameLog()
         self._stack.callback(self._log.close)
@@ -52,27 +50,18 @@ class RunReport:
         self._misleading: list[Snapshot] = []
         self._stride = max((frame_count - 1) / (MAX_SNAPSHOTS - 1), 1)
 
-    def __enter__(self) -> RunReport:
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        if error[0] is not None:
-            self._stack.__exit__(*error)
-            return
-        with self._stack:
-            records = self._log.records()
-            self.summary = {
-                **summarise(records),
-                "stage_ms": {name: statistics(np.asarray(times)) for name, times in self._stage_ms.items()},
-                "reasons": dict(self._reasons.most_common()),
-                "notes": self.notes,
-                **self.summary,
-            }
-            page = render_page(self.summary, records, self._misleading + self._snapshots)
-            for name, text in ((SUMMARY, json.dumps(self.summary, indent=2) + "\n"), (REPORT, page)):
-                self._stack.enter_context(atomic_path(self._out_dir / name)).write_text(
-                    text, "utf-8", "replace"
-                )
+    def _finish(self) -> None:
+        records = self._log.records()
+        self.summary = {
+            **summarise(records),
+            "stage_ms": {name: statistics(np.asarray(times)) for name, times in self._stage_ms.items()},
+            "reasons": dict(self._reasons.most_common()),
+            "notes": self.notes,
+            **self.summary,
+        }
+        page = render_page(self.summary, records, self._misleading + self._snapshots)
+        for name, text in ((SUMMARY, json.dumps(self.summary, indent=2) + "\n"), (REPORT, page)):
+            self._stack.enter_context(atomic_path(self._out_dir / name)).write_text(text, "utf-8", "replace")
 
     def add(
         self,
@@ -107,7 +96,9 @@ class RunReport:
     def _snapshot(self, index: int, frame: Frame, estimate: Estimate, record: dict[str, float]) -> Snapshot:
         caption = f"Frame {index}, {record['time']:.2f} s: {estimate.reason or estimate.state.value}"
         if "rotation_deg" in record:
-            caption += f", off by {record['rotation_deg']:.3f}° and {record['translation_percent']:.3f} %"
+            caption += (
+                f", off by {record['rotation_deg']:.3f}° and {record['translation_percent']:.3f}\u00a0%"
+            )
         image = draw_overlay(close_up(frame, self._ship, estimate.pose, SNAPSHOT_WIDTH), self._ship, estimate)
         jpeg = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, 85))[1].tobytes()
         return Snapshot(f"Misleading. {caption}" if record.get("misleading") else caption, jpeg)

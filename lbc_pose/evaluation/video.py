@@ -1,10 +1,6 @@
 """A video of the overlay."""
 
-from __future__ import annotations
-
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -14,6 +10,7 @@ from lbc_pose.estimation.results import Estimate
 from lbc_pose.evaluation.overlay import close_up, draw_overlay
 from lbc_pose.files import atomic_path
 from lbc_pose.measurements import NS_PER_S, Frame
+from lbc_pose.recordings.output import Output
 from lbc_pose.ship.model import Ship
 
 CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
@@ -22,29 +19,19 @@ FRAMES_TO_FIND_RATE = 8
 DEFAULT_RATE = 25.0
 
 
-class OverlayVideo:
+class OverlayVideo(Output):
     """A context manager. One video frame per frame, at the rate of the first few."""
 
     def __init__(self, path: Path, ship: Ship) -> None:
         if path.suffix.lower() not in CODECS:
             raise InputError(f"{path}: the video's name must end in {' or '.join(CODECS)}")
         self._path, self._ship = path, ship
-        self._stack = ExitStack()
+        super().__init__()
         self._scratch = self._stack.enter_context(atomic_path(path))
         self._writer = cv2.VideoWriter()
         self._stack.callback(self._writer.release)
         self._size = (0, 0)
         self._waiting: list[tuple[int, np.ndarray]] = []
-
-    def __enter__(self) -> OverlayVideo:
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        if error[0] is not None:
-            self._stack.__exit__(*error)
-            return
-        with self._stack:
-            self._flush()
 
     def add(self, frame: Frame, estimate: Estimate) -> None:
         if frame.camera.width > MAX_WIDTH:
@@ -52,6 +39,9 @@ class OverlayVideo:
         self._waiting.append((frame.stamp_ns, draw_overlay(frame, self._ship, estimate)))
         if self._writer.isOpened() or len(self._waiting) == FRAMES_TO_FIND_RATE:
             self._flush()
+
+    def _finish(self) -> None:
+        self._flush()
 
     def _flush(self) -> None:
         if self._waiting and not self._writer.isOpened():

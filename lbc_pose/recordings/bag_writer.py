@@ -1,11 +1,8 @@
 """Writes MCAP bags of standard messages."""
 
-from __future__ import annotations
-
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 import numpy as np
 from rosbags.interfaces import (
@@ -28,6 +25,7 @@ from lbc_pose.recordings import filling
 from lbc_pose.recordings.bag_storage import RANGE, TRANSFORMS, typestore
 from lbc_pose.recordings.calibration import write_laser
 from lbc_pose.recordings.images import encoding_of
+from lbc_pose.recordings.output import Output
 from lbc_pose.recordings.recording import CAMERA_FRAME
 from lbc_pose.recordings.sequence import LASER
 
@@ -45,8 +43,6 @@ _LATCHED = Qos(
     _NEVER,
     False,
 )
-
-AnyWriter = TypeVar("AnyWriter", bound="BagWriter")
 
 
 def blank(kind: str) -> Any:
@@ -66,7 +62,7 @@ def _blank_field(shape: Nodetype, detail: Any) -> Any:
     return np.zeros(length, item[0]) if item_shape == Nodetype.BASE else []
 
 
-class BagWriter:
+class BagWriter(Output):
     """A context manager. The bag's folder appears, whole, only when it ends without an error."""
 
     def __init__(self, folder: Path, compress: bool = False) -> None:
@@ -74,7 +70,7 @@ class BagWriter:
             raise InputError(f"{folder} exists already: choose a new folder for the bag")
         self._folder = folder.resolve()
         self._folder.parent.mkdir(parents=True, exist_ok=True)
-        self._stack = ExitStack()
+        super().__init__()
         scratch = self._stack.enter_context(TemporaryDirectory(".partial", ".", self._folder.parent))
         self._writer = Writer(
             Path(scratch, self._folder.name), version=BAG_VERSION, storage_plugin=StoragePlugin.MCAP
@@ -83,17 +79,13 @@ class BagWriter:
             CompressionMode.STORAGE if compress else CompressionMode.NONE, CompressionFormat.ZSTD
         )
         self._writer.open()
+        self._stack.callback(self._writer.abort)  # nothing is left to abort after `_finish`
         self._connections: dict[str, Connection] = {}
         self._logged_ns = 0
 
-    def __enter__(self: AnyWriter) -> AnyWriter:
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        with self._stack:
-            self._writer.__exit__(*error)
-            if error[0] is None:
-                self._writer.path.replace(self._folder)
+    def _finish(self) -> None:
+        self._writer.close()
+        self._writer.path.replace(self._folder)
 
     def write(self, topic: str, message: Any, stamp_ns: int) -> None:
         """Recording time never goes back, so that players keep the order of writing."""

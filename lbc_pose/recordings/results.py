@@ -1,18 +1,16 @@
 """poses.csv and poses.tum."""
 
-from __future__ import annotations
-
 import csv
 import math
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TextIO
 
 import numpy as np
 
 from lbc_pose.estimation.guidance import GUIDANCE_FIELDS, Guidance
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.files import atomic_path
+from lbc_pose.recordings.output import Output
 from lbc_pose.recordings.tables import format_stamp
 from lbc_pose.recordings.trajectory import pose_values, tum_line
 
@@ -21,29 +19,16 @@ POSE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw", "sx", "sy", "sz", "srx", 
 AIRCRAFT_COLUMNS = tuple(f"aircraft_{name}" for name in (*POSE_COLUMNS[:10], "vx", "vy", "vz"))
 
 
-class ResultWriter:
+class ResultWriter(Output):
     """A context manager. The files appear, whole, only when it ends without an error."""
 
     def __init__(self, out_dir: Path) -> None:
-        self._stack = ExitStack()
-        table, self._trajectory = (
-            self._stack.enter_context(
-                self._stack.enter_context(atomic_path(out_dir / name)).open(
-                    "w", encoding="utf-8", errors="replace", newline=""
-                )
-            )
-            for name in (POSES_CSV, POSES_TUM)
-        )
+        super().__init__()
+        table, self._trajectory = self._open(out_dir / POSES_CSV), self._open(out_dir / POSES_TUM)
         columns = ("stamp", "valid", "state", *POSE_COLUMNS, "ms", "reason")
         columns_of_guidance = (*AIRCRAFT_COLUMNS, *GUIDANCE_FIELDS, "wave_off", "guidance_reason")
         self._table = csv.DictWriter(table, (*columns, *columns_of_guidance), lineterminator="\n")
         self._table.writeheader()
-
-    def __enter__(self) -> ResultWriter:
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._stack.__exit__(*error)
 
     def add(self, estimate: Estimate, guidance: Guidance | None, ms: float) -> None:
         row = {
@@ -63,6 +48,10 @@ class ResultWriter:
             numbers.update(guidance_numbers(guidance))
         row.update((name, f"{value:.9g}") for name, value in numbers.items() if math.isfinite(value))
         self._table.writerow(row)
+
+    def _open(self, path: Path) -> TextIO:
+        scratch = self._stack.enter_context(atomic_path(path))
+        return self._stack.enter_context(scratch.open("w", encoding="utf-8", errors="replace", newline=""))
 
 
 def guidance_numbers(guidance: Guidance) -> dict[str, float]:

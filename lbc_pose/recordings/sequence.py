@@ -1,11 +1,8 @@
 """Sequence folders: one image file a frame, with CSV and YAML files beside them."""
 
-from __future__ import annotations
-
 import heapq
 from array import array
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TextIO
@@ -21,6 +18,7 @@ from lbc_pose.geometry.rotation import quaternion_of, rotation_of
 from lbc_pose.measurements import Frame, ImuSample, Laser, Measurement, RangeReading
 from lbc_pose.recordings.calibration import read_camera, read_laser, write_camera, write_laser
 from lbc_pose.recordings.images import decode_image, read_image_bytes
+from lbc_pose.recordings.output import Output
 from lbc_pose.recordings.recording import Recording, RecordingOptions, Stored, StoredFrame
 from lbc_pose.recordings.tables import format_stamp, read_table
 from lbc_pose.recordings.trajectory import read_tum, tum_line
@@ -78,7 +76,7 @@ class SequenceRecording(Recording):
         yield from readings_until(np.iinfo(np.int64).max)
 
 
-class SequenceWriter:
+class SequenceWriter(Output):
     """Every row is flushed and follows its image, so an interrupted run leaves a shorter, valid sequence.
 
     With `resume`, rows are added to what the folder holds; `frame_count` says how far that got.
@@ -93,7 +91,7 @@ class SequenceWriter:
         self._folder, self._camera = folder, camera
         self._png_options = () if compress else UNCOMPRESSED_PNG
         self._files: dict[str, TextIO] = {}
-        self._stack = ExitStack()
+        super().__init__()
         for name in set(taken) & {TRUTH, *COLUMNS}:
             with (folder / name).open("r+b") as file:
                 file.truncate(file.read().rfind(b"\n") + 1)  # a power loss may leave half a row
@@ -102,12 +100,6 @@ class SequenceWriter:
             write_laser(folder / LASER, laser)
         self._append(FRAMES, "")
         self.frame_count = sum(1 for _ in read_table(folder / FRAMES, COLUMNS[FRAMES]))
-
-    def __enter__(self) -> SequenceWriter:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
 
     def add(self, measurement: Measurement) -> None:
         if isinstance(measurement, Frame):

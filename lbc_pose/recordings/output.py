@@ -1,0 +1,26 @@
+"""The life cycle that every writer shares."""
+
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+AnyOutput = TypeVar("AnyOutput", bound="Output")
+
+
+class Output:
+    """A context manager. `_finish` runs only if the block succeeds; `_stack` unwinds either way."""
+
+    def __init__(self) -> None:
+        self._stack = ExitStack()
+
+    def __enter__(self: AnyOutput) -> AnyOutput:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        if error[0] is not None:
+            self._stack.__exit__(*error)
+            return
+        with self._stack:
+            self._finish()
+
+    def _finish(self) -> None:
+        pass
