@@ -62,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         if name != "all":
             command.add_argument("--only", nargs="+", metavar="TEXT", help="cases whose names contain a TEXT")
     # Its options are read later, as it imports ROS.
-    topics = commands.add_parser("topics", help="the ROS graph", add_help=False, prefix_chars="\0")
+    topics = commands.add_parser("topics", help="the ROS graph", add_help=False, prefix_chars="+")
     topics.add_argument("options", nargs=argparse.REMAINDER)
 
 

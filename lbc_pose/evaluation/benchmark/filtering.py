@@ -35,12 +35,13 @@ MOTION_COLUMNS: dict[str, type] = dict.fromkeys(("t_s", "roll_deg", "pitch_deg",
 
 def run(plan: Plan) -> Outcome:
     records = {f"recorded ({path.parent.name})": path for path in plan.data_files("motion", ".csv")}
-    tables, live_runs = [], []
+    tables, live_runs, failures = [], [], []
     for motion in plan.chosen([SIMULATED, *records]):
         lives, variants, lags = zip(
             *plan.map(_fly, [(records.get(motion), seed) for seed in plan.seeds]), strict=True
         )
         live_runs += lives
+        failures += [f"{motion}, {text}" for flight in variants for run in flight for text in run.failures()]
         rows = []
         for name, runs in scores.by_case(run for flight in variants for run in flight).items():
             pooled, (turn, shift) = scores.pooled(runs), np.sum([flight[name] for flight in lags], axis=0)
@@ -51,6 +52,7 @@ def run(plan: Plan) -> Outcome:
             rows[-1] |= scores.honesty(pooled) | {"Misleading": scores.availability(pooled)["Misleading"]}
         tables.append(Table(f"Filter, {motion} deck motion", rows))
     outcome = scores.outcome_of(tables, live_runs, sum(len(run.rows) for run in live_runs))
+    outcome.failures += failures
     if not records:
         outcome.notes.append("No recorded deck motion was found, so it was left out: see --data.")
     return outcome

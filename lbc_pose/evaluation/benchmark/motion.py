@@ -28,7 +28,7 @@ def cases(plan: Plan) -> dict[str, Staging]:
         **{f"Shake of σ {pixels} px in every frame": partial(_shake, pixels) for pixels in (5, 20)},
         **{f"Bursts of {count} dropped frames": partial(_dropped, count) for count in (3, 10, 20, 40)},
         **{f"Rolling into {degrees}° of bank": partial(_bank, degrees) for degrees in (30, 60)},
-        "Starting at 30° of bank": _banked_start,
+        **{f"Starting at {degrees}° of bank": partial(_banked, degrees, -np.inf) for degrees in (30, 60, 90)},
     }
 
 
@@ -67,14 +67,10 @@ def _dropped(count: int, trial: Trial) -> Iterator[Step]:
 
 def _bank(degrees: float, trial: Trial) -> Iterator[Step]:
     yield from trial.before
-    yield from _banked(degrees, trial, trial.during[0].time)
+    yield from _banked(degrees, trial.during[0].time, trial)
 
 
-def _banked_start(trial: Trial) -> Iterator[Step]:
-    return _banked(30, trial, -np.inf)
-
-
-def _banked(degrees: float, trial: Trial, since: float) -> Iterator[Step]:
+def _banked(degrees: float, since: float, trial: Trial) -> Iterator[Step]:
     full = np.radians(degrees) * trial.rng.choice([-1, 1])
 
     def edit(scene: Scene) -> Scene:
@@ -88,10 +84,12 @@ def _banked(degrees: float, trial: Trial, since: float) -> Iterator[Step]:
 def _row(name: str, runs: list[Run]) -> dict[str, Any]:
     ends = [run.records[run.records["faulty"].argmax() :] for run in runs]
     records = np.concatenate(ends)
+    events = records[records["faulty"] == 1]
     return {
         "Case": name,
         **scores.availability(records),
-        "Valid in the frame itself %": 100 * scores.mean(records["valid"][records["faulty"] == 1]),
+        "Valid in the frame itself %": 100 * scores.mean(events["valid"]),
+        "By the tracker alone %": 100 * scores.mean(events["valid"] * (events["networks"] == 0)),
         "Longest outage, frames": max(_longest_outage(end["valid"]) for end in ends),
         **scores.errors(records),
         "In 3σ %": scores.honesty(records)["In 3σ %"],

@@ -7,6 +7,7 @@ import pickle
 import re
 import sys
 import time
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,10 @@ def serve() -> None:
         ship.mesh = load_mesh(finer_mesh)
     estimator = Estimator(ship, laser, threads=1)
     _answer(None)
+    held: deque = deque(maxlen=2)  # or the estimator would free the last image, on its own time
     while request := pickle.load(sys.stdin.buffer):
         ranges, frame = request
+        held.append(frame)
         started = time.perf_counter()
         for reading in ranges:
             estimator.add_range(reading)

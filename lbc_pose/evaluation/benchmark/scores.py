@@ -1,6 +1,5 @@
 """One record a frame of how an estimator did, and the figures made from such records."""
 
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,7 +17,7 @@ from lbc_pose.simulation.scenario import REFERENCE_SHIP_LENGTH
 
 AXES = ("x", "y", "z", "rx", "ry", "rz")
 FIELDS = (
-    *("index", "time", "range", "in_view", "faulty", "valid", "misleading", "ms"),
+    *("index", "time", "range", "in_view", "faulty", "valid", "misleading", "networks"),
     *PoseError._fields,
     *("unfiltered_deg", "unfiltered_percent", "nees_position", "nees_rotation"),
     *(f"covered_{axis}" for axis in AXES),
@@ -42,12 +41,11 @@ class Run:
         return np.array(self.rows, RECORD)
 
     def play(self, estimator: Estimator, step: Step) -> None:
-        started = time.perf_counter()
         estimate = step.feed(estimator)
-        ms = 1e3 * (time.perf_counter() - started)
+        networks = "detect" in estimator.stage_ms
         unfiltered = estimator.tracker.fused_pose if estimate.valid else None
         raw = (np.nan, np.nan) if unfiltered is None else pose_error(unfiltered, step.truth)[:2]
-        self.add(step, estimate, ms=ms, unfiltered_deg=raw[0], unfiltered_percent=raw[1])
+        self.add(step, estimate, networks=networks, unfiltered_deg=raw[0], unfiltered_percent=raw[1])
 
     def add(self, step: Step, estimate: Estimate, **numbers: float) -> None:
         numbers["misleading"] = is_misleading(estimate, step.truth if step.in_view else None)

@@ -15,7 +15,8 @@ from lbc_pose.evaluation.benchmark.clips import RENDERERS, Clip, Step
 from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
 
-LEAD_IN_S, FAULT_S, RECOVERY_S = 1.0, 2.0, 1.0
+LEAD_IN_S = (0.6, 1.6)  # drawn, so that faults do not always begin at the once-a-second landmark check
+FAULT_S, RECOVERY_S = 2.0, 1.0
 TOUCHDOWN_EVERY = 5  # seeds; the others fly the reference approach
 
 Staging = Callable[["Trial"], Iterable[Step]]
@@ -28,17 +29,17 @@ class Trial:
     def __init__(self, plan: Plan, seed: int) -> None:
         self.plan, self.seed, self.ship = plan, seed, plan.ship
         case = "touchdown" if seed % TOUCHDOWN_EVERY == TOUCHDOWN_EVERY - 1 else "reference"
-        fault_s = plan.seconds or FAULT_S
+        self.rng = np.random.default_rng(seed)
+        lead_in_s, fault_s = self.rng.uniform(*LEAD_IN_S), plan.seconds or FAULT_S
         self.clip = Clip.of(
-            self.ship, case, seed, list(RENDERERS)[seed % 2], LEAD_IN_S + fault_s + RECOVERY_S
+            self.ship, case, seed, list(RENDERERS)[seed % 2], lead_in_s + fault_s + RECOVERY_S
         )
         self.renderings = 0
         self._staged: dict[tuple[str, int], Step] = {}
         self.steps = self.staged("clean", self.clip.indices)
         rate = self.clip.approach.frame_rate
-        start, stop = round(LEAD_IN_S * rate), round((LEAD_IN_S + fault_s) * rate)
+        start, stop = round(lead_in_s * rate), round((lead_in_s + fault_s) * rate)
         self.before, self.during, self.after = self.steps[:start], self.steps[start:stop], self.steps[stop:]
-        self.rng = np.random.default_rng(seed)
 
     def staged(self, name: str, indices: Iterable[int], **changes: Any) -> list[Step]:
         """These frames rendered with `changes` to the clip. The last staging is kept for the next case."""
