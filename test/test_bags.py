@@ -75,13 +75,13 @@ def test_a_split_bag_is_read_in_order_even_without_metadata(tmp_path, storage):
     ("storage", "compression"), [("MCAP", "NONE"), ("MCAP", "STORAGE"), ("MCAP", "FILE"), ("SQLITE3", "NONE")]
 )
 def test_a_bag_cut_anywhere_gives_what_is_whole_and_says_so(tmp_path, storage, compression, zero_filled):
-    file = storage_file(write_bag(tmp_path / "bag", flight(range(20)), storage, compression))
+    file = storage_file(write_bag(tmp_path / "bag", flight(range(40)), storage, compression))
     whole = file.read_bytes()
     for share in (0.3, 0.71, 0.94):
         file.write_bytes(whole[: int(share * len(whole))].ljust(len(whole) * zero_filled, b"\0"))
         recording = open_recording(file)
         frames = frames_of(recording)
-        assert frames == list(range(len(frames))) and len(frames) >= 20 * share - 5
+        assert frames == list(range(len(frames))) and len(frames) >= 40 * share - 5
         assert any("cut short" in note for note in recording.notes)
 
 
