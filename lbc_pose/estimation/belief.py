@@ -38,6 +38,7 @@ class Belief:
     vector: np.ndarray
     covariance: np.ndarray
     shake: np.ndarray  # see `motion.process_noise`; learnt from the innovations
+    usual_spread: np.ndarray  # see `motion.observe_pose`
     refused_ranges: int = 0
 
 
@@ -47,7 +48,14 @@ def first_belief(track: Track, scale_sigma: float) -> Belief:
     vector, sigmas = np.zeros(SIZE), np.append(FIRST_SIGMAS, scale_sigma)
     vector[VIEWPOINT:VELOCITY] = track.pose.viewpoint
     sigmas[VIEWPOINT:VELOCITY] *= track.pose.distance
-    return Belief(track.stamp_ns, track.pose.rotation, vector, np.diag(sigmas**2), np.full(3, FIRST_SHAKE))
+    return Belief(
+        track.stamp_ns,
+        track.pose.rotation,
+        vector,
+        np.diag(sigmas**2),
+        np.full(3, FIRST_SHAKE),
+        np.zeros((6, 6)),
+    )
 
 
 def predicted(
@@ -62,9 +70,11 @@ def predicted(
         if inertia.acceleration is not None:
             acceleration = inertia.acceleration @ belief.rotation
     rotation, vector, transition = motion.advance(belief.rotation, vector, seconds, acceleration)
-    noise = motion.process_noise(seconds, acceleration_sigma, deck_jerk_sigma, belief.shake)
+    noise = motion.process_noise(seconds, acceleration_sigma, deck_jerk_sigma, belief.shake, bool(inertia))
     _, covariance = predict(NO_ERROR, covariance, transition, noise)
-    return Belief(stamp_ns, rotation, vector, covariance, belief.shake, belief.refused_ranges)
+    return Belief(
+        stamp_ns, rotation, vector, covariance, belief.shake, belief.usual_spread, belief.refused_ranges
+    )
 
 
 def corrected(prior: Belief, track: Track, seconds: float) -> Belief | None:
@@ -74,11 +84,12 @@ def corrected(prior: Belief, track: Track, seconds: float) -> Belief | None:
     ranged = (
         (fix.distance, fix.sigma, (track.stamp_ns - fix.stamp_ns) / NS_PER_S) if fix else (0.0, np.inf, 0.0)
     )
-    chi_square, innovation, jacobian, noise, covariance, shake, refused = _prepare(
+    chi_square, innovation, jacobian, noise, covariance, shake, spread, refused = _prepare(
         prior.rotation,
         prior.vector,
         prior.covariance,
         prior.shake,
+        prior.usual_spread,
         prior.refused_ranges,
         seconds,
         track.pose.rotation,
@@ -90,7 +101,7 @@ def corrected(prior: Belief, track: Track, seconds: float) -> Belief | None:
         return None
     error, covariance = update(NO_ERROR, covariance, innovation, noise, jacobian)
     rotation, vector = _absorb(prior.rotation, prior.vector, error)
-    return Belief(prior.stamp_ns, rotation, vector, covariance, shake, refused)
+    return Belief(prior.stamp_ns, rotation, vector, covariance, shake, spread, refused)
 
 
 @njit(cache=True)
@@ -99,16 +110,17 @@ def _prepare(
     vector: np.ndarray,
     covariance: np.ndarray,
     shake: np.ndarray,
+    usual_spread: np.ndarray,
     refused: int,
     seconds: float,
     rotation: np.ndarray,
     translation: np.ndarray,
     pose_covariance: np.ndarray,
     ranged: tuple[float, float, float],
-) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
     """Stack pose and range into one measurement, gate them, and widen the prior for a jolt of the camera."""
-    innovation, jacobian, noise = motion.observe_pose(
-        state_rotation, vector, rotation, translation, pose_covariance
+    innovation, jacobian, noise, usual_spread = motion.observe_pose(
+        state_rotation, vector, usual_spread, rotation, translation, pose_covariance
     )
     expected = jacobian @ covariance @ jacobian.T + noise
     moved = innovation[VIEWPOINT:VELOCITY]
@@ -138,7 +150,7 @@ def _prepare(
                 np.vstack((jacobian, row.reshape(1, -1))),
                 stacked,
             )
-    return (moved * weighted).sum(), innovation, jacobian, noise, covariance, shake, refused
+    return (moved * weighted).sum(), innovation, jacobian, noise, covariance, shake, usual_spread, refused
 
 
 @njit(cache=True)

@@ -9,11 +9,14 @@ from lbc_pose.estimation.edge_search import search_edges
 from lbc_pose.estimation.lines import project_lines
 from lbc_pose.estimation.residuals import (
     NO_RANGE,
+    OFFSET,
     SIGMA,
     fit_pose,
     linearise,
+    normal_equations,
     regularise,
     robust_weight,
+    solve_positive,
     weighted_information,
 )
 from lbc_pose.estimation.shift import find_shift
@@ -25,12 +28,13 @@ from lbc_pose.perception.pixels import IMAGE_TYPES, with_channel_axis
 from lbc_pose.ship.views import View
 
 CELLS_ACROSS_SHIP = 44
-COARSE_POINTS = 100
-COARSE_LENIENCIES, FINE_LENIENCIES = np.array([1.0, 0.5]), np.array([3.0, 1.5, 1.0])
-LAST_LENIENCIES = np.array([1.0, 1.0])
+COARSE_POINTS = 80
+COARSE_LENIENCIES, FINE_LENIENCIES = np.array([1.0, 0.5]), np.array([4.0, 1.5])
+LAST_LENIENCIES = np.array([1.0])
+GLOW_SIGMA = 0.5  # pixels, for an edge from black
 AGREEING_PIXELS = 0.75
 # Neighbouring lines share much of their error, so the fit is this much less certain than their number says.
-SHARED_ERROR = 2.2
+SHARED_ERROR = 1.48
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,19 +49,24 @@ class Fit:
 
 
 def fit_edges(
-    frame: Frame, view: View, start: Pose, landmark_rows: np.ndarray, slack: float, search_shift: bool
+    frame: Frame, view: View, start: Pose, landmark_rows: np.ndarray, slack: float, error_px: float
 ) -> Fit:
-    """`slack` is how far the camera may be from where `start` has it, as a share of the distance."""
+    """`start` may have the camera `slack` distances from its place, and the ship `error_px` from its own.
+
+    With an infinite `error_px` the ship is first looked for nearby.
+    """
+    image, lens = with_channel_axis(frame.image), frame.camera.lens
     rotation, translation, covariance, rows, support = _fit(
-        with_channel_axis(frame.image),
+        image,
         view.points,
         view.size,
-        frame.camera.lens,
+        view.step,
+        lens,
         start.rotation,
         start.translation,
         landmark_rows,
         slack,
-        search_shift,
+        error_px,
     )
     return Fit(Pose(rotation, translation), covariance, rows, *support)
 
@@ -91,12 +100,36 @@ def assess(
     )
 
 
+@njit(cache=True, error_model="numpy")
+def _remove_glow(
+    rows: np.ndarray, brightening: np.ndarray, rotation: np.ndarray, translation: np.ndarray, sigma: float
+) -> None:
+    """Gamma after blur, and blooming, push every edge towards its dark side. Fit that push and take it out."""
+    residuals, by_pose = linearise(rows, rotation, translation)
+    jacobians = np.vstack((by_pose, brightening.reshape(1, -1)))
+    information, gradient = normal_equations(residuals, jacobians, rows, 1.5)
+    regularise(information, np.linalg.norm(translation) + 1e-9)
+    information[6, 6] += 1 / sigma**2
+    rows[:, OFFSET] += solve_positive(information, gradient)[6] * brightening
+
+
 _MATRIX, _VECTOR = types.float64[:, ::1], types.float64[::1]
 
 
 @njit(
     [
-        (image, _MATRIX, types.float64, _VECTOR, _MATRIX, _VECTOR, _MATRIX, types.float64, types.boolean)
+        (
+            image,
+            _MATRIX,
+            types.float64,
+            types.int64,
+            _VECTOR,
+            _MATRIX,
+            _VECTOR,
+            _MATRIX,
+            types.float64,
+            types.float64,
+        )
         for image in IMAGE_TYPES
     ],
     cache=True,
@@ -105,37 +138,39 @@ def _fit(
     image: np.ndarray,
     points: np.ndarray,
     size: float,
+    finest: int,
     lens: np.ndarray,
     rotation: np.ndarray,
     translation: np.ndarray,
     landmark_rows: np.ndarray,
     slack: float,
-    search_shift: bool,
+    error_px: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, tuple[int, int, int, float]]:
-    cell, few = max(size / CELLS_ACROSS_SHIP, 2.0), points[:COARSE_POINTS]
+    few = points[:COARSE_POINTS]
     held = (-translation @ rotation, slack * np.linalg.norm(translation))
-    if search_shift:
+    if np.isinf(error_px):
+        cell = max(min(size / CELLS_ACROSS_SHIP, 8.0), size / (2 * CELLS_ACROSS_SHIP), 2.0)
+        error_px = cell
         du, dv = find_shift(image, project_lines(few, lens, rotation, translation), cell)
         turn = exp_rotation(np.array([-dv / lens[FY], du / lens[FX], 0.0]))
         rotation, translation = turn @ rotation, turn @ translation
-    finest, step = 1 + int(size / 1600), int(cell / 2.8 + 0.5)
+    step = int(error_px / 2.8 + 0.5)
     while step > finest:
-        rows, _ = search_edges(
-            image, few, project_lines(few, lens, rotation, translation), lens, step, 3, 3.0, False
-        )
+        rows = search_edges(
+            image, few, project_lines(few, lens, rotation, translation), lens, step, 3.0, False
+        )[0]
         rotation, translation = fit_pose(
             np.vstack((rows, landmark_rows)), NO_RANGE, held, rotation, translation, COARSE_LENIENCIES
         )
-        step = int(step / 2.8 + 0.5)
-    rows, _ = search_edges(
-        image, few, project_lines(few, lens, rotation, translation), lens, finest, 3, 3.0, True
+        step = (step + 1) // 2
+    rows, inside, brightening = search_edges(
+        image, points, project_lines(points, lens, rotation, translation), lens, finest, 2.0, True
     )
     rotation, translation = fit_pose(
         np.vstack((rows, landmark_rows)), NO_RANGE, held, rotation, translation, FINE_LENIENCIES
     )
-    rows, inside = search_edges(
-        image, points, project_lines(points, lens, rotation, translation), lens, finest, 3, 2.0, True
-    )
+    _remove_glow(rows, brightening, rotation, translation, GLOW_SIGMA * finest)
+    # The last step is free of the prediction, so that the filter is not told what it already believes.
     rotation, translation = fit_pose(
         np.vstack((rows, landmark_rows)), NO_RANGE, (held[0], np.inf), rotation, translation, LAST_LENIENCIES
     )

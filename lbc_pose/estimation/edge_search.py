@@ -12,6 +12,7 @@ from lbc_pose.ship.views import CLEARANCE
 
 # What neighbouring edges, shading and sampling leave of an edge's position, by its clearance, in steps.
 MODEL_SIGMAS = np.array([0.45, 0.22, 0.11, 0.08])
+REACH = 3
 MIN_SIGNAL_TO_NOISE = 3.0
 # Columns of a match.
 FOUND_U, FOUND_V, CONTRAST, SHARPNESS, NOISE = range(5)
@@ -24,24 +25,23 @@ def search_edges(
     lines: np.ndarray,
     lens: np.ndarray,
     step: int,
-    reach: int,
     pull: float,
     final: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Residual rows for the lines, and which lines were inside the image.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Residual rows for the lines, which lines were inside the image, and each edge's brightening along its normal.
 
-    Each looks `reach` steps of `step` pixels either way, preferring edges within about `pull` steps.
+    Each looks REACH steps of `step` pixels either way, preferring edges within about `pull` steps.
     """
     height, width, channels = image.shape
-    length = 2 * reach + 5
+    length = 2 * REACH + 5
     matches = np.zeros((len(lines), 5))
-    inside = np.zeros(len(lines), np.bool_)
+    inside, brightening = np.zeros(len(lines), np.bool_), np.zeros(len(lines))
     strands = np.zeros((3, length, 4), np.float32)  # three parallel scans
     slopes, powers = np.zeros((length, 4), np.float32), np.zeros(length, np.float32)
     for i in range(len(lines)):
         u, v, nu, nv = lines[i, U], lines[i, V], lines[i, NORMAL_U], lines[i, NORMAL_V]
         level = abs(nu) >= abs(nv)
-        far, near = (reach + 3) * step + 1, step + 1
+        far, near = (REACH + 3) * step + 1, step + 1
         margin_u, margin_v = (far, near) if level else (near, far)
         if not (margin_u <= u < width - 1 - margin_u and margin_v <= v < height - 1 - margin_v):
             continue
@@ -50,7 +50,7 @@ def search_edges(
         position, lane = (u, v) if level else (v, u)
         row = int(lane + 0.5)
         position += lean * (row - lane)
-        first = int(position + 0.5) - (reach + 2) * step
+        first = int(position + 0.5) - (REACH + 2) * step
         slide = int(np.rint(lean * step))
         for strand in range(3):
             start, across = first + (strand - 1) * slide, np.uint64(row + (strand - 1) * step)
@@ -81,9 +81,10 @@ def search_edges(
         if not best:
             continue
         # Everything is measured along the edge's own change of colour.
-        before, after, left, right = 0.0, 0.0, 0.0, 0.0
+        before, after, left, right, behind, ahead = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
         for c in range(3):
             share = slopes[best, c] / powers[best]
+            behind, ahead = behind + strands[1, best - 2, c], ahead + strands[1, best + 2, c]
             before += share * slopes[best - 1, c]
             after += share * slopes[best + 1, c]
             left += share * (strands[0, best + 1, c] - strands[0, best - 1, c])
@@ -96,6 +97,7 @@ def search_edges(
         found = first + (best + 0.5 * (after - before) / sharpness) * step
         matches[i, FOUND_U], matches[i, FOUND_V] = (found, float(row)) if level else (float(row), found)
         matches[i, CONTRAST], matches[i, SHARPNESS] = np.sqrt(powers[best]), sharpness
+        brightening[i] = np.sign(nu if level else nv) * (ahead - behind) / (ahead + behind + 1)
 
     # The second differences of white noise have a median size of 1.65 sigma; a slope sums six pixels.
     noise = np.sqrt(6.0) * max(np.median(matches[:, NOISE][inside]) / 1.65, 0.4) if inside.any() else 0.0
@@ -107,4 +109,4 @@ def search_edges(
             model = MODEL_SIGMAS[int(points[i, CLEARANCE])] if final else 0.8
             sigma = step * np.sqrt(model**2 + scatter**2)
             write_row(rows, i, points, lines, lens, matches[i, FOUND_U], matches[i, FOUND_V], sigma)
-    return rows, inside
+    return rows, inside, brightening

@@ -43,7 +43,7 @@ class FilterSettings:
 
 
 class PoseFilter:
-    def __init__(self, settings: FilterSettings = FilterSettings()) -> None:  # noqa: B008 (it is frozen)
+    def __init__(self, settings: FilterSettings = FilterSettings()) -> None:
         self._settings = settings
         self._imu: deque[ImuSample] = deque(maxlen=2048)
         self._fused: deque[tuple[Track, Belief]] = deque(maxlen=256)
@@ -162,7 +162,7 @@ class PoseFilter:
         )
         pose, covariance = Pose(belief.rotation, translation), joint[:6, :6]
         if not reason and (reason := uncertainty_objection(pose, covariance)):
-            state = State.COASTING
+            state = State.CONFIRMING
         velocity = belief.vector[motion.VELOCITY : motion.VELOCITY + 3]
         return Estimate(
             belief.stamp_ns,

@@ -58,7 +58,7 @@ class Guidance:
 
 
 class LandingGuidance:
-    def __init__(self, settings: GuidanceSettings = GuidanceSettings()) -> None:  # noqa: B008 (it is frozen)
+    def __init__(self, settings: GuidanceSettings = GuidanceSettings()) -> None:
         self._settings = settings
         self._camera_from_body = settings.body_from_camera.inverse()
         slope, heading = np.radians([settings.glide_slope_deg, settings.centreline_deg])

@@ -3,6 +3,7 @@
 from collections import deque
 
 import numpy as np
+from numba import njit
 
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S
@@ -41,19 +42,16 @@ class PoseHistory:
         elapsed = (self._stamps[-1] - self._stamps[first]) / NS_PER_S
         return (self._poses[-1].distance - self._poses[first].distance) / elapsed if elapsed else 0.0
 
-    def pointing_sigma(self, stamp_ns: int) -> float:
-        """How far off, in radians, the camera's pointing in `at(stamp_ns)` may be."""
-        _, back = self._locate(stamp_ns) or (0, 0.5)
+    def between_frames(self, stamp_ns: int) -> tuple[Pose, float] | None:
+        """The pose at a stamp, and how far off, in radians, interpolation may leave the camera's pointing."""
+        pose, found = self.at(stamp_ns), self._locate(stamp_ns)
+        if not (pose and found):
+            return None
+        back = found[1]
         if not back:
-            return 0.0
-        recent = np.array([self._poses[-age].translation for age in range(1, min(len(self._poses), 12) + 1)])
-        bearings = recent[:, :2] / recent[:, 2:]
-        turns = bearings[1:] - bearings[:-1]
-        bends = (turns[1:] - turns[:-1] if len(turns) > 1 else turns).ravel()
-        bend_power, turn_power = bends @ bends / len(bends), np.vdot(turns, turns) / turns.size + 1e-20
-        # Shake that is new in each frame bends sqrt(3) times as much as it turns, and cannot be interpolated.
-        roughness = min(max(bend_power / turn_power / 2.5, 0.25), 1.0)
-        return 2 * back * (1 - back) * roughness * bend_power**0.5
+            return pose, 0.0
+        recent = [self._poses[-age].translation for age in range(1, min(len(self._poses), 12) + 1)]
+        return pose, 2 * back * (1 - back) * _unsteadiness(np.array(recent))
 
     def _locate(self, stamp_ns: int) -> tuple[int, float] | None:
         """The first frame at or after the stamp, and the share of the way back from it to the one before."""
@@ -69,3 +67,16 @@ class PoseHistory:
                     (index, (later - stamp_ns) / (later - earlier)) if later - earlier <= MAX_GAP_NS else None
                 )
         return None
+
+
+@njit("float64(float64[:, ::1])", cache=True, error_model="numpy")
+def _unsteadiness(translations: np.ndarray) -> float:
+    """Twice the error, midway between two frames, of taking the camera to turn evenly."""
+    bearings = translations[:, :2] / translations[:, 2:]
+    turns = bearings[1:] - bearings[:-1]
+    if len(turns) < 2:
+        return 0.5 * np.sqrt(np.mean(turns**2))
+    bend_power = np.mean((turns[1:] - turns[:-1]) ** 2)
+    # Shake that is new in each frame bends sqrt(3) times as much as it turns, and cannot be interpolated.
+    roughness = min(max(bend_power / (np.mean(turns**2) + 1e-20) / 2.5, 0.25), 1.0)
+    return roughness * np.sqrt(bend_power)

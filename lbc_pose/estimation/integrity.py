@@ -13,7 +13,8 @@ MIN_AGREEING_SHARE = 0.3  # of all lines; in haze many edges do not show at all
 MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in the right place
 MIN_WEAKEST_SUPPORT = 0.4
 
-LANDMARK_SIGMAS, MIN_LANDMARK_SHARE = 4.0, 0.7
+LANDMARK_SIGMAS = 4.0
+MIN_LANDMARK_SHARE, MIN_SEEN_SHARE = 0.7, 0.55  # in their place: of those reported, and of those in view
 CHECK_EVERY_NS, RETRY_EVERY_NS, CHECK_EXPIRES_NS = NS_PER_S, NS_PER_S // 5, 3 * NS_PER_S
 
 # A fifth of the error that would mislead: 2 degrees, or 2 % of the range.
@@ -63,16 +64,19 @@ class LandmarkCheck:
         self._asked_ns = stamp_ns
         usable = confident(points)
         expected = camera.project(pose.apply(self._landmarks))
+        in_view = camera.contains(expected).sum()
         if len(points) == len(expected) and usable.sum() >= MIN_LANDMARKS:
             near = (
                 np.linalg.norm(points[usable, :2] - expected[usable], axis=1)
                 < LANDMARK_SIGMAS * points[usable, 3]
             )
-            agrees = near.sum() >= max(MIN_LANDMARKS, MIN_LANDMARK_SHARE * len(near))
+            agrees = near.sum() >= max(
+                MIN_LANDMARKS, MIN_LANDMARK_SHARE * len(near), MIN_SEEN_SHARE * in_view
+            )
         else:
             agrees = False
         # Over the deck too few landmarks remain to ask; an unbroken track keeps its standing.
-        out_of_view = self._agreed_ns is not None and camera.contains(expected).sum() < MIN_LANDMARKS + 2
+        out_of_view = self._agreed_ns is not None and in_view < MIN_LANDMARKS + 2
         if agrees or out_of_view:
             self._agreed_ns = stamp_ns
         return bool(agrees or out_of_view)
@@ -105,6 +109,8 @@ class FrameCheck:
             return ""
         if frame.stamp_ns == last.stamp_ns:
             return "the frame repeats the last one's stamp"
+        if frame.stamp_ns < last.stamp_ns:
+            return "the frame's stamp is earlier than the last one's"
         # A working sensor's noise changes every frame.
         if glimpse == self._glimpse and np.array_equal(frame.image, last.image):
             return "the image is frozen"

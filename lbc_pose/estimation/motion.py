@@ -26,8 +26,9 @@ TURN, VIEWPOINT, VELOCITY, DECK_RATE, DECK_ACCELERATION, CAMERA_RATE, BIAS, SCAL
 )
 
 SWELL_RATE, SWELL_DAMPING = 0.65, 0.25  # radians a second: a period near 10 s
-CAMERA_RATE_SECONDS = 0.5
-BIAS_SHARE, BIAS_SECONDS = 0.8, 2.0  # of the tracker's variance
+CAMERA_RATE_SECONDS, SHAKE_SECONDS = 0.5, 0.04
+BIAS_SHARE, BIAS_SECONDS = 0.6, 3.0  # of the tracker's variance
+SPREAD_MEMORY = 0.95
 GYRO_SIGMA = 0.005
 
 
@@ -72,7 +73,7 @@ def advance(
 
 @njit(cache=True)
 def process_noise(
-    seconds: float, acceleration_sigma: float, deck_jerk_sigma: float, shake: np.ndarray
+    seconds: float, acceleration_sigma: float, deck_jerk_sigma: float, shake: np.ndarray, has_gyro: bool
 ) -> np.ndarray:
     """`shake` is the variance a second of the camera's unpredicted turning about each optical axis."""
     noise, seconds = np.zeros((SIZE, SIZE)), abs(seconds)
@@ -82,8 +83,11 @@ def process_noise(
         noise[place, velocity] = noise[velocity, place] = acceleration_sigma**2 * seconds**2 / 2
         noise[velocity, velocity] = acceleration_sigma**2 * seconds
         noise[DECK_ACCELERATION + i, DECK_ACCELERATION + i] = deck_jerk_sigma**2 * seconds
-        noise[TURN + i, TURN + i] = 0.3 * shake[i] * seconds
-        noise[CAMERA_RATE + i, CAMERA_RATE + i] = 0.7 * shake[i] * seconds / max(seconds, 0.03) ** 2
+        turn, rate = TURN + i, CAMERA_RATE + i
+        swerve = 0.0 if has_gyro else shake[i] / SHAKE_SECONDS**2
+        noise[turn, turn] = 0.3 * shake[i] * seconds + swerve * seconds**3 / 3
+        noise[turn, rate] = noise[rate, turn] = -swerve * seconds**2 / 2
+        noise[rate, rate] = swerve * seconds
     for i in range(BIAS, SCALE):
         noise[i, i] = 1 - np.exp(-2 * seconds / BIAS_SECONDS)
     return noise
@@ -103,27 +107,34 @@ def state_from_pose_step(rotation: np.ndarray, translation: np.ndarray) -> np.nd
 def observe_pose(
     state_rotation: np.ndarray,
     vector: np.ndarray,
+    usual_spread: np.ndarray,
     rotation: np.ndarray,
     translation: np.ndarray,
     covariance: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A tracked pose's innovation, its Jacobian by the state's error, and the white part of its noise."""
-    # BIAS is counted along and across the line of sight, range first, so that it means the same in every frame.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """A tracked pose's innovation, its Jacobian by the state's error, its white noise, and the new usual spread.
+
+    The spread is the Cholesky factor of the tracker's covariance, and scales BIAS. It is smoothed, or its own
+    flicker would seem to reveal the bias.
+    """
+    # Along and across the line of sight, range first, so that BIAS means the same in every frame.
     sight = translation / np.linalg.norm(translation)
     level = np.array([sight[2], 0.0, -sight[0]]) / np.hypot(sight[0], sight[2])
     axes = np.zeros((6, 6))
     for first in (0, 3):
         for row, axis in enumerate((sight, level, np.cross(sight, level))):
             axes[first + row, first : first + 3] = axis
-    spread = (
-        state_from_pose_step(rotation, translation) @ axes.T @ np.linalg.cholesky(axes @ covariance @ axes.T)
+    spread = np.linalg.cholesky(axes @ covariance @ axes.T)
+    usual_spread = (
+        SPREAD_MEMORY * usual_spread + (1 - SPREAD_MEMORY) * spread if usual_spread[0, 0] else spread.copy()
     )
-    viewpoint = -translation @ rotation
+    to_state = state_from_pose_step(rotation, translation) @ axes.T
+    viewpoint, white = -translation @ rotation, to_state @ spread
     jacobian = np.eye(6, SIZE)
-    jacobian[:, BIAS:SCALE] = np.sqrt(BIAS_SHARE) * spread
+    jacobian[:, BIAS:SCALE] = np.sqrt(BIAS_SHARE) * to_state @ usual_spread
     jacobian[VIEWPOINT : VIEWPOINT + 3, SCALE] = viewpoint
     innovation = np.concatenate((log_rotation(rotation @ state_rotation.T), viewpoint)) - jacobian @ vector
-    return innovation, jacobian, (1 - BIAS_SHARE) * spread @ spread.T
+    return innovation, jacobian, (1 - BIAS_SHARE) * white @ white.T, usual_spread
 
 
 @njit(cache=True)

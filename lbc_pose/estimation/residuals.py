@@ -62,8 +62,8 @@ def linearise(
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
 def weighted_information(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    information = np.empty((6, 6))
-    for a in range(6):
+    information = np.empty((len(jacobians), len(jacobians)))
+    for a in range(len(jacobians)):
         for b in range(a + 1):
             total = 0.0
             for i in range(len(weights)):
@@ -76,6 +76,22 @@ def weighted_information(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarr
 def robust_weight(residual: float, sigma: float, leniency: float) -> float:
     """Of the Geman-McClure loss, which ignores a gross error altogether."""
     return 1 / (sigma * (1 + (residual / (sigma * leniency * ROBUST_SIGMAS)) ** 2)) ** 2
+
+
+@njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+def normal_equations(
+    residuals: np.ndarray, jacobians: np.ndarray, rows: np.ndarray, leniency: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The robust cost's Gauss-Newton Hessian and its gradient."""
+    weights, gradient = np.empty(len(rows)), np.empty(len(jacobians))
+    for i in range(len(rows)):
+        weights[i] = robust_weight(residuals[i], rows[i, SIGMA], leniency)
+    for a in range(len(jacobians)):
+        total = 0.0
+        for i in range(len(rows)):
+            total += weights[i] * residuals[i] * jacobians[a, i]
+        gradient[a] = total
+    return weighted_information(jacobians, weights), gradient
 
 
 @njit(cache=True, error_model="numpy")
@@ -117,15 +133,9 @@ def fit_pose(
 
     The laser's distance and the camera's expected place in the ship frame each come with a sigma.
     """
-    weights = np.empty(len(rows))
     for leniency in leniencies:
         residuals, jacobians = linearise(rows, rotation, translation)
-        gradient = np.zeros(6)
-        for i in range(len(rows)):
-            weights[i] = robust_weight(residuals[i], rows[i, SIGMA], leniency)
-            for a in range(6):
-                gradient[a] += weights[i] * residuals[i] * jacobians[a, i]
-        information = weighted_information(jacobians, weights)
+        information, gradient = normal_equations(residuals, jacobians, rows, leniency)
         distance = np.sqrt(translation[0] ** 2 + translation[1] ** 2 + translation[2] ** 2) + 1e-9
         excess = distance - measured_distance[0]
         weight = robust_weight(excess, measured_distance[1], leniency)

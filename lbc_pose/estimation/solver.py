@@ -19,6 +19,7 @@ INLIER_SIGMAS = 4.0
 MIN_INLIER_SHARE, CLEAN_INLIER_SHARE = 0.6, 0.85
 MIRROR_COST = 25.0  # a pose whose chi-square is this much worse than the best is ruled out
 MAX_ROTATION_SIGMA = 0.3  # radians; beyond it the landmarks do not fix a pose, as when they lie on a line
+SHARED_ERROR = 2.0  # the network's errors lean the same way, so they average out less than their number says
 ORTHOGONAL_ITERATIONS = 4
 # What may have happened since a reading, with no track to tell: radians and ship lengths a second.
 TURN_RATE, SPEED = 0.02, 0.3
@@ -80,7 +81,7 @@ class PoseSolver:
         self, pose: Pose, points: np.ndarray, rays: np.ndarray, rows: np.ndarray, stamp_ns: int
     ) -> Pose:
         weights = _inliers(rows, pose) / (rows[::2, SIGMA] * pose.apply(points)[:, 2]) ** 2
-        covariance = _covariance(rows, pose)
+        covariance = SHARED_ERROR**2 * _covariance(rows, pose)
         sight = pose.translation / pose.distance
         camera_variance = sight @ covariance[:3, :3] @ sight
         reading = min(self._readings, key=lambda reading: abs(reading.stamp_ns - stamp_ns), default=None)

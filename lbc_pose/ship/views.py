@@ -32,6 +32,7 @@ PROBES = np.array([(0.25, 0.0), (1.3, 1.2), (1.3, -1.2), (2.5, 0.0), (3.8, 0.0)]
 class View:
     points: np.ndarray  # any leading run of rows is spread over the whole ship
     size: float  # of the ship in the image, in pixels
+    step: int  # the pixels that count as one, in clearances and in searching
     camera: Camera
     pose: Pose
     overflows: bool
@@ -45,17 +46,21 @@ class View:
         )
 
 
-def build_view(ship: Ship, camera: Camera, pose: Pose, outline_only: bool = False) -> View:
+def build_view(
+    ship: Ship, camera: Camera, pose: Pose, outline_only: bool = False, resolution: float = 1600.0
+) -> View:
+    """For a ship that is larger than `resolution` pixels, the view leaves out the finer detail."""
     edges, mesh = ship.edges, ship.mesh
     field = np.clip(camera.field, -3.0, 3.0)
     candidates, size, overflows = _sample_edges(
         edges.ends, edges.sharp, edges.normals, pose.rotation, pose.translation, field, camera.fx
     )
+    step = 1 + int(size / resolution)
     surface = mesh.vertices, mesh.faces, mesh.normals, mesh.colours
     points = _probe(
-        candidates, ship.rays.tree, surface, pose.viewpoint, camera.fx, ship.waterline_z, outline_only
+        candidates, ship.rays.tree, surface, pose.viewpoint, camera.fx / step, ship.waterline_z, outline_only
     )
-    return View(points, size, camera, pose, overflows)
+    return View(points, size, step, camera, pose, overflows)
 
 
 @njit(cache=True)

@@ -24,6 +24,9 @@ class RandomRenderer:
         self._textures = [noise_texture(rng, roughness) for roughness in np.linspace(0.0, 2.2, 8)]
         self._strangers = [Coats(_stranger(rng, ship)) for _ in range(200)]
         self._coats = Coats(ship.mesh)
+        if _is_lopsided(ship):  # then its mirror image is the hardest of all other ships to tell from it
+            mirrored = Mesh(ship.mesh.vertices * (1, -1, 1), ship.mesh.faces, ship.mesh.colours)
+            self._strangers += [Coats(mirrored)] * 70
 
     def render(
         self, rng: Rng, camera: Camera, camera_from_world: Pose, world_from_ship: Pose, shown: bool
@@ -141,6 +144,16 @@ def degrade(rng: Rng, image: np.ndarray) -> np.ndarray:
     if rng.uniform() < 0.25:
         image.flat[rng.integers(0, image.size, rng.integers(1, 100))] += rng.uniform(0, 0.08)
     return image
+
+
+def _is_lopsided(ship: Ship) -> bool:
+    """Whether, from astern, much of the ship has nothing opposite it across the landing spot."""
+    high = ship.mesh.vertices.max(axis=0)
+    rays = np.random.default_rng(0).uniform((0, 0, ship.waterline_z), (0, high[1], high[2]), (2000, 3))
+    rays[:, 0] = 9 * ship.length
+    astern = np.array([-9 * ship.length, 0.0, 0.0])
+    port, starboard = (ship.rays.cast(astern, rays * (1, side, 1))[1] >= 0 for side in (1, -1))
+    return bool((port != starboard).sum() > 0.25 * (port | starboard).sum())
 
 
 def _stranger(rng: Rng, ship: Ship) -> Mesh:
