@@ -55,19 +55,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     preview.set_defaults(ship_action=_preview)
     preview.add_argument("out", type=Path, metavar="SHIP_DIR")
     for command in (new, preview):
-        for name, default, meaning in (
-            ("slope", Sector.slopes, "above the deck"),
-            ("bearing", Sector.bearings, "from dead astern, positive to port"),
-        ):
-            summary = f"the approach, in degrees {meaning}; default: {default[0]:g} {default[1]:g}"
-            command.add_argument(
-                f"--{name}", type=float, nargs=2, default=default, metavar=("MIN", "MAX"), help=summary
-            )
+        add_sector_options(command)
 
     # With no option prefix this parser passes everything on, so only `train` imports the training code.
     train = actions.add_parser("train", help="train a ship's networks", add_help=False, prefix_chars="\0")
     train.set_defaults(ship_action=_train)
     train.add_argument("words", nargs="*")
+
+
+def add_sector_options(command: argparse.ArgumentParser) -> None:
+    for name, default, meaning in (
+        ("slope", Sector.slopes, "above the deck"),
+        ("bearing", Sector.bearings, "from dead astern, positive to port"),
+    ):
+        summary = f"the approach, in degrees {meaning}; default: {default[0]:g} {default[1]:g}"
+        command.add_argument(
+            f"--{name}", type=float, nargs=2, default=default, metavar=("MIN", "MAX"), help=summary
+        )
 
 
 def run(arguments: argparse.Namespace) -> int | None:

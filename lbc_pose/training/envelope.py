@@ -8,7 +8,10 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation, rotation_from_euler
 from lbc_pose.ship.model import Ship
+from lbc_pose.ship.sightings import Sector
 
+RANGES_IN_LENGTHS = (0.05, 9.5)
+MAX_BANK = 35.0
 MARGIN_SHARE = 0.2  # of the views lie in an envelope twice as wide
 
 
@@ -17,10 +20,15 @@ class Envelope:
     """Metres and degrees, seen from the landing spot. Bearing 0 is dead astern, positive to port."""
 
     ranges: tuple[float, float]
-    slopes: tuple[float, float] = (1.5, 8.0)
-    bearings: tuple[float, float] = (-12.0, 12.0)
-    bank: float = 35.0
-    camera: Camera | None = None  # None trains for fields of view from 14 to 65 degrees
+    slopes: tuple[float, float]
+    bearings: tuple[float, float]
+    camera: Camera | None  # None trains for fields of view from 14 to 65 degrees
+
+    @staticmethod
+    def around(sector: Sector, ranges: tuple[float, float], camera: Camera | None) -> "Envelope":
+        """The approach sector, widened for the deck's pitch and yaw and for a poorly flown approach."""
+        slopes = (max(sector.slopes[0] - 1.5, sector.slopes[0] / 2), sector.slopes[1] + 3.0)
+        return Envelope(ranges, slopes, (sector.bearings[0] - 6.0, sector.bearings[1] + 6.0), camera)
 
     def draw(self, rng: np.random.Generator, ship: Ship) -> tuple[Camera, Pose, Pose]:
         """A camera, camera_from_world and world_from_ship."""
@@ -28,13 +36,13 @@ class Envelope:
         distance = np.exp(rng.uniform(*np.log(self.ranges)))
         if rng.uniform() < 0.45:  # most of an approach is flown far out
             distance = rng.uniform(*self.ranges)
-        slope = np.radians(rng.uniform(self.slopes[0] / (1 + wide), self.slopes[1] * (1 + wide)))
+        slope = np.radians(rng.uniform(self.slopes[0] / (1 + wide), min(self.slopes[1] + 8.0 * wide, 89.0)))
         bearing = np.radians(
             np.mean(self.bearings) + rng.uniform(-0.5, 0.5) * np.ptp(self.bearings) * (1 + wide)
         )
         outward = np.array([-np.cos(slope) * np.cos(bearing), np.cos(slope) * np.sin(bearing), np.sin(slope)])
         eye = distance * outward + (0.0, 0.0, 0.002 * ship.length)
-        bank = np.radians(self.bank * rng.uniform(-1, 1) * rng.choice([0.3, 1.0]))
+        bank = np.radians(MAX_BANK * rng.uniform(-1, 1) * rng.choice([0.3, 1.0]))
         camera = self._camera(rng, distance / ship.length)
         aside = (
             rng.uniform(-0.45, 0.45, 2)

@@ -1,6 +1,7 @@
 """The resumable training loop."""
 
 import logging
+import pickle
 import time
 import warnings
 from pathlib import Path
@@ -41,13 +42,13 @@ class Trainer:
 
     def start_from(self, weights: Path) -> None:
         """Take over another ship's weights, but for the layer that names its landmarks."""
-        state = torch.load(weights, self.device, weights_only=True)
+        state = self._load(weights)
         self._networks.load_state_dict(
             {k: v for k, v in state.items() if "landmarks.head" not in k}, strict=False
         )
 
     def resume(self) -> None:
-        saved = torch.load(self._checkpoint, self.device, weights_only=True)
+        saved = self._load(self._checkpoint)
         if saved["fingerprint"] != self._fingerprint:
             raise InputError(f"{self._checkpoint} is for another mesh or other landmarks: pass --restart")
         self._networks.load_state_dict(saved["networks"])
@@ -121,6 +122,12 @@ class Trainer:
             optimiser.step()
             optimiser.zero_grad()
         return detector_loss.item(), landmark_loss.item()
+
+    def _load(self, path: Path) -> dict:
+        try:
+            return torch.load(path, self.device, weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+            raise InputError(f"{path} is damaged, or holds more than weights: pass --restart") from error
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)

@@ -1,0 +1,61 @@
+"""From how far, and how well, a camera picks a ship up from a cold start."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lbc_pose.estimation.estimator import Estimator
+from lbc_pose.evaluation.benchmark import scores
+from lbc_pose.evaluation.benchmark.clips import Clip
+from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.plan import Plan
+from lbc_pose.evaluation.benchmark.scores import Run
+from lbc_pose.ship.sightings import Sector
+from lbc_pose.simulation.renderer import RasterRenderer
+from lbc_pose.simulation.scenario import Scenario
+
+FRAMES, RANGES = 5, 9
+RELIABLE = 80.0  # per cent of starts
+
+
+def run(plan: Plan, scenario: Scenario, sector: Sector, ranges: tuple[float, float]) -> Outcome:
+    distances = np.geomspace(ranges[1], ranges[0], RANGES)
+    runs = plan.map(
+        _start, [(scenario, sector, distance, seed) for distance in distances for seed in plan.seeds]
+    )
+    rows: list[dict[str, Any]] = []
+    for distance, starts in zip(distances, scores.by_case(runs).values(), strict=True):
+        acquired = 100 * float(np.mean([start.records["valid"].any() for start in starts]))
+        records = scores.pooled(starts)
+        size = round(2 * plan.ship.stern[1] * scenario.camera.fx / distance)
+        row = {"Range m": float(distance), "Stern px": size, "Acquired %": acquired}
+        rows.append(row | scores.availability(records) | scores.errors(records))
+    outcome = scores.outcome_of([Table("From a cold start", rows)], runs, len(runs) * FRAMES)
+    reliable = [row["Range m"] for row in rows if row["Acquired %"] >= RELIABLE]
+    outcome.notes += [
+        f"This camera acquires this ship from {reliable[0]:.0f} m."
+        if reliable
+        else "This camera does not acquire this ship reliably at any of these ranges: train for more steps.",
+        f"Simulated: {len(plan.seeds)} starts of {FRAMES} frames at each range, without the laser.",
+    ]
+    return outcome
+
+
+def _start(plan: Plan, scenario: Scenario, sector: Sector, distance: float, seed: int) -> Run:
+    rng = np.random.default_rng(seed)
+    scenario = replace(
+        scenario,
+        seed=seed,
+        start_range=distance,
+        end_range=0.0,
+        speed=min(distance / 4, plan.ship.length / 4),
+        max_frames=FRAMES,
+        slope=rng.uniform(*sector.slopes),
+        off_centreline=rng.uniform(*sector.bearings),
+        laser=None,
+    )
+    estimator, result = Estimator(plan.ship, None, threads=1), Run(f"{distance} m", seed)
+    for step in Clip(plan.ship, scenario, RasterRenderer(plan.ship, scenario)):
+        result.play(estimator, step)
+    return result
