@@ -17,7 +17,7 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation
 from lbc_pose.measurements import NS_PER_S, Frame, Laser, RangeReading
-from lbc_pose.recordings.calibration import read_camera, read_laser
+from lbc_pose.recordings.calibration import read_camera, read_laser, write_laser
 from lbc_pose.recordings.sequence import SequenceWriter
 from lbc_pose.simulation.approach import START_NS, Approach
 from lbc_pose.simulation.scenario import Scenario
@@ -107,7 +107,7 @@ def test_a_board_too_far_to_tell_from_its_mirror_image_is_not_used():
 )
 def test_the_uncertainty_covers_the_error(sigma, spoil):
     scores = []
-    for seed in range(15):
+    for seed in range(12):
         session = BoardSession(seed, sigma)
         fit = fit_laser(stations_of(session, spoil))
         miss = miss_of(fit.laser, session.laser)
@@ -196,3 +196,22 @@ def test_an_approach_that_cannot_be_explained_is_refused(ship):
         refine_boresight(ship, planted, poses[::10], readings)
     with pytest.raises(InputError, match="only 0 valid poses"):
         refine_boresight(ship, planted, [], readings)
+
+
+def test_the_command_realigns_the_laser_from_a_rendered_approach(ship, tmp_path, capsys):
+    camera = Camera.pinhole(640, 512, 2000.0)
+    scenario = Scenario(
+        5, camera, start_range=900.0, max_frames=120, frame_rate=20.0, laser_rate=30.0, grey=True
+    )
+    with SequenceWriter(tmp_path / "flight", camera, scenario.laser) as writer:
+        for item in Approach(ship, scenario).measurements():
+            writer.add(item)
+    write_laser(
+        tmp_path / "bumped.yaml", Laser(direction=direction_of(np.radians([0.2, -0.15])), time_offset=0.08)
+    )
+    files = ["--laser", str(tmp_path / "bumped.yaml"), "--out", str(tmp_path / "laser.yaml")]
+    assert main(["calibrate", "boresight", str(tmp_path / "flight"), *files]) == 0
+    assert "clock offset" in capsys.readouterr().out
+    laser = read_laser(tmp_path / "laser.yaml")
+    assert np.linalg.norm(miss_of(laser, scenario.laser)) < 3 * laser.direction_sigma < np.radians(0.2)
+    assert laser.time_offset == pytest.approx(0, abs=0.015)

@@ -215,6 +215,8 @@ def test_commands_get_through_a_noisy_line(gimbal, board, monkeypatch):
 def test_bad_settings_are_named(board, tmp_path):
     with pytest.raises(InputError, match="once each"):
         GimbalSettings(axes=("yaw", "yaw", "roll"))
+    with pytest.raises(InputError, match="set 'port'"):
+        Gimbal(GimbalSettings())
     fast = Gimbal(GimbalSettings(speed_deg_s=30.0), board)
     assert fast.read() is None and "yaw at 2666 microsteps/s" in fast.problem
     missing = Gimbal(GimbalSettings(port=str(tmp_path / "missing")))

@@ -37,9 +37,9 @@ class BenchRecorder:
         self._laser = None
         if settings.laser:
             laser = read_laser(settings.laser)
-            # Ranges arrive with the clock offset applied.
-            scaled = laser.origin * settings.scale, laser.sigma * settings.scale
-            self._laser = replace(laser, origin=scaled[0], sigma=scaled[1], time_offset=0.0)
+            self._laser = replace(
+                laser, origin=laser.origin * settings.scale, sigma=laser.sigma * settings.scale
+            )
         setup = Setup(list(axes), self.plan.continuous, settings.scale, self.plan.fingerprint)
         resume = (self._folder / SETUP).exists()
         if resume and (

@@ -89,17 +89,17 @@ def score_poses(
 
 
 def result_text(result: dict[str, Any]) -> str:
-    def figures(values: list[float], sigmas: list[float], digits: int) -> str:
-        return "  ".join(f"{v:+.{digits}f} ± {s:.{digits}f}" for v, s in zip(values, sigmas, strict=True))
+    def figures(values: list[float], sigmas: list[float]) -> str:
+        return "  ".join(f"{v:+.3f} ± {s:.3f}" for v, s in zip(values, sigmas, strict=True))
 
     lines = [
         f"fitted on {result['frames_fitted']} frames",
-        f"mount x, y, z (m, full scale)  {figures(result['mount_m'], result['mount_sigma_m'], 2)}",
-        f"mount about x, y, z (°)        {figures(result['mount_deg'], result['mount_sigma_deg'], 2)}",
-        "middle joint's zero (°)        {:+.2f} ± {:.2f}".format(*result["middle_zero_deg"]),
+        f"mount x, y, z (m, full scale)  {figures(result['mount_m'], result['mount_sigma_m'])}",
+        f"mount about x, y, z (°)        {figures(result['mount_deg'], result['mount_sigma_deg'])}",
+        "middle joint's zero (°)        {:+.3f} ± {:.3f}".format(*result["middle_zero_deg"]),
     ]
     if result["camera_delay_ms"]:
-        lines.append("camera delay (ms)              {:+.0f} ± {:.0f}".format(*result["camera_delay_ms"]))
+        lines.append("camera delay (ms)              {:+.1f} ± {:.1f}".format(*result["camera_delay_ms"]))
     lines.append(
         f"scored on {result['frames_held_out']} other frames: {result['frames_scored']} valid, "
         f"{result['misleading']} misleading\n{'error':20}{'mean':>9}{'rms':>9}{'worst':>9}"

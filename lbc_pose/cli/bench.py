@@ -94,7 +94,7 @@ def _simulate(arguments: argparse.Namespace) -> None:
     print(result_text(score_bench(settings.out, ship)))
     mount = rig.platform_from_ship
     metres, degrees = (
-        " ".join(f"{value:+.2f}" for value in values)
+        " ".join(f"{value:+.3f}" for value in values)
         for values in (mount.translation, np.degrees(log_rotation(mount.rotation)))
     )
-    print(f"planted: mount {metres} m, {degrees}°; middle joint's zero {np.degrees(rig.middle_zero):+.2f}°")
+    print(f"planted: mount {metres} m, {degrees}°; middle joint's zero {np.degrees(rig.middle_zero):+.3f}°")

@@ -55,7 +55,7 @@ HALTS = {
 class GimbalSettings:
     """Each list runs from the base's joint to the model's."""
 
-    port: str = setting("/dev/ttyACM0", "The UNO's serial port, or `simulated`")
+    port: str = setting("", "The UNO's serial port, such as /dev/ttyACM0, or `simulated`")
     axes: tuple[str, str, str] = setting(
         ("yaw", "pitch", "roll"), "Each joint's ship axis", choices=SHIP_AXES
     )
@@ -130,6 +130,8 @@ class Gimbal(ReconnectingDevice):
         """`port` stands in for pyserial's."""
         super().__init__(settings.port, silence_s=BOOT_S)
         if port is None:
+            if not settings.port:
+                raise InputError("set 'port' to the gimbal's serial port")
             port = serial.Serial(baudrate=BAUD, timeout=POLL_S, write_timeout=POLL_S, exclusive=True)
             port.port = settings.port
         self.settings, self.state = settings, GimbalState.UNCONFIGURED
