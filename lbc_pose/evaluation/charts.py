@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from lbc_pose.evaluation.frame_log import STATES
 
 MAX_POINTS = 1500
+MIN_TRAVEL = 0.005  # of the range; a hover or a bench run is drawn against time instead
 BLUE, GREY, RED = "#1565c0", "#90a4ae", "#c62828"
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -94,8 +95,10 @@ def _extremes(values: np.ndarray) -> np.ndarray:
 
 
 def _draw(axes: Any, records: Any, panel: Panel) -> None:
-    x, y = records[panel.x], records[panel.y] * panel.scale
     is_error = panel.x == "true_range"
+    if panel.x != "time" and np.nanstd(records[panel.x]) < MIN_TRAVEL * abs(np.nanmean(records[panel.x])):
+        panel = panel._replace(x="time")
+    x, y = records[panel.x], records[panel.y] * panel.scale
     levels = {"state": [state.value for state in STATES], "wave_off": ["no", "yes"]}.get(panel.y)
     colour = RED if panel.y == "wave_off" else BLUE
     axes.locator_params(nbins=5)
@@ -112,7 +115,7 @@ def _draw(axes: Any, records: Any, panel: Panel) -> None:
             axes.set_ylim(np.nanmin(y) - usual - 1e-9, top)
     if is_error:
         axes.set_ylim(bottom=0)
-        axes.invert_xaxis()
+        axes.xaxis.set_inverted(panel.x == "true_range")
     if levels:
         axes.set_yticks(range(len(levels)), levels)
         axes.set_ylim(-0.5, len(levels) - 0.5)
