@@ -57,6 +57,7 @@ def test_a_node_s_own_section_wins_in_any_spelling(tmp_path):
         ("camera: v4l2", "indented"),
         ("camera:\n  gain: 1\n/**/camera:\n  gain: 2", "two sections"),
         ("range_finder:\n  port: /dev/ttyUSB0", "needs its calibration"),
+        ("ekf_filter:\n  camera_position: [1, 0, 0]", "several nodes use 'camera_position'"),
         ("/**:\n  laser: laser.yaml", "no range finder"),
     ],
 )

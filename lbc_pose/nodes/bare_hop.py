@@ -57,12 +57,11 @@ def _send(shape: tuple[int, int], rate: float, count: int, tuned: bool) -> None:
 def _receive(results: Connection, count: int, tuned: bool) -> None:
     latencies: list[int] = []
     node, counted = _node("receiver", tuned), []
-    node.create_subscription(
-        Image,
-        TOPIC,
-        lambda image: latencies.append(time.time_ns() - stamp_ns_of(image.header)),
-        qos_profile_sensor_data,
-    )
+
+    def on_image(image: Image) -> None:
+        latencies.append(time.time_ns() - stamp_ns_of(image.header))
+
+    node.create_subscription(Image, TOPIC, on_image, qos_profile_sensor_data)
     node.create_timer(1.0, lambda: counted.append(len(latencies)))
     executor = rclpy.get_global_executor()
     executor.add_node(node)

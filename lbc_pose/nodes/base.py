@@ -15,7 +15,7 @@ from lbc_pose.nodes.diagnostics import Diagnostics
 from lbc_pose.nodes.ports import Input, Output, Topic
 from lbc_pose.settings import Limits, limits_of, make_settings, plain
 
-ROS_OWN_PARAMETERS = ("use_sim_time", "start_type_description_service")
+ROS_OWN_PARAMETERS = {"use_sim_time", "start_type_description_service"}
 CHECK_PERIOD_S = 0.25  # also the longest that Ctrl-C waits
 
 
@@ -116,13 +116,10 @@ class BaseNode(Node):
         self.diagnostics.flush()
 
     def _declare_settings(self) -> Any:
-        given = {
-            name: parameter.value
-            for name, parameter in self.get_parameters_by_prefix("").items()
-            if name not in ROS_OWN_PARAMETERS
-        }
+        names = self.get_parameters_by_prefix("").keys() - ROS_OWN_PARAMETERS
+        given = {name: self.get_parameter(name).value for name in sorted(names)}
         try:
-            settings = make_settings(self.SETTINGS, given)
+            settings: Any = make_settings(self.SETTINGS, given)
         except InputError:
             self.destroy_node()
             raise

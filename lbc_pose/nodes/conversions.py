@@ -1,6 +1,7 @@
 """Our types as ROS messages. The other direction is in `recordings.messages`."""
 
 import array
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -45,9 +46,10 @@ def image_message(image: np.ndarray, stamped: Header) -> Image:
 
 
 def camera_info_message(camera: Camera) -> CameraInfo:
-    message = CameraInfo()
-    fill_camera_info(message, camera)
-    return message
+    fields = SimpleNamespace()
+    fill_camera_info(fields, camera)
+    fields.d = fields.d.astype(float).tolist()  # Humble's messages refuse an array of no fixed length
+    return CameraInfo(**vars(fields))
 
 
 def range_message(reading: RangeReading, frame_id: str, min_range: float, max_range: float) -> Range:

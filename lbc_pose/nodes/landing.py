@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from lbc_pose.errors import InputError
-from lbc_pose.nodes.graph import EVERY_NODE, Graph, GraphOptions, Parameters, configure
-from lbc_pose.settings import setting
+from lbc_pose.nodes.graph import EVERY_NODE, Graph, GraphOptions, Parameters, configure, node_class
+from lbc_pose.settings import limits_of, setting
 from lbc_pose.simulation.scenario import SCENARIOS
 
 SENSORS = ("camera", "range_finder")
 STAGES = ("landmark_detector", "pose_solver", "region_tracker", "ekf_filter", "landing_guidance")
+MUST_AGREE = ("ship", "laser", "camera_position", "camera_rpy_deg")  # or the output would be wrong
 RECORDED = (
     *("camera/image_raw", "camera/camera_info", "range", "imu"),
     *("ship/pose", "ship/valid", "aircraft/odometry", "landing/guidance", "landing/wave_off"),
@@ -122,6 +123,12 @@ def _configured(options: LandingOptions, shared: dict[str, Any], overrides: Para
     parameters = configure(
         (*SENSORS, *STAGES, "visualizer"), options.config, {EVERY_NODE: shared, **overrides}
     )
+    for name in MUST_AGREE:
+        holders = (node for node in parameters if name in limits_of(node_class(node).SETTINGS))
+        if len({parameters[node].get(name) for node in holders}) > 1:
+            raise InputError(
+                f"{options.config}: several nodes use {name!r}: give it once, under {EVERY_NODE}"
+            )
     if not options.visualize:
         del parameters["visualizer"]
     return parameters

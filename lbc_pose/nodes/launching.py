@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import launch_ros.actions
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.launch_description import LaunchDescription
+from launch_ros.actions import Node
 
-import launch
 from lbc_pose.errors import InputError
 from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
 from lbc_pose.resources import share_directory
@@ -24,7 +25,7 @@ class Tools:
 def launch_description(options_class: type, make_graph: Callable[[Any], Graph]) -> Any:
     """Each field of `options_class`, a subclass of `GraphOptions`, becomes a launch argument."""
     arguments = [
-        launch.actions.DeclareLaunchArgument(
+        DeclareLaunchArgument(
             field.name,
             default_value=str(plain(field.default)),
             description=limits_of(kind)[field.name].description,
@@ -32,8 +33,8 @@ def launch_description(options_class: type, make_graph: Callable[[Any], Graph]) 
         for kind in (options_class, Tools)
         for field in fields(kind)
     ]
-    start = launch.actions.OpaqueFunction(function=_actions, args=[options_class, make_graph])
-    return launch.LaunchDescription([*arguments, start])
+    start = OpaqueFunction(function=_actions, args=[options_class, make_graph])
+    return LaunchDescription([*arguments, start])
 
 
 def _actions(context: Any, options_class: type, make_graph: Callable[[Any], Graph]) -> list[Any]:
@@ -49,20 +50,18 @@ def _actions(context: Any, options_class: type, make_graph: Callable[[Any], Grap
     if tools.rviz:
         layout = ["-d", str(share_directory() / "config" / "landing.rviz"), *graph.ros_arguments]
         actions.append(
-            launch_ros.actions.Node(
-                package="rviz2", executable="rviz2", arguments=layout, additional_env=graph.environment
-            )
+            Node(package="rviz2", executable="rviz2", arguments=layout, additional_env=graph.environment)
         )
     if tools.record:
         if tools.record.exists():
             raise InputError(f"{tools.record} exists: record into a new folder")
         command = ["ros2", "bag", "record", "-o", str(tools.record), *map(graph.full_name, graph.recorded)]
-        actions.append(launch.actions.ExecuteProcess(cmd=command, additional_env=graph.environment))
+        actions.append(ExecuteProcess(cmd=command, additional_env=graph.environment))
     return actions
 
 
 def _node(graph: Graph, process: Process) -> Any:
-    return launch_ros.actions.Node(
+    return Node(
         package="lbc_pose",
         executable=process.executable,
         arguments=list(process.arguments),
@@ -76,5 +75,5 @@ def _node(graph: Graph, process: Process) -> Any:
 
 def _stop_if_final(graph: Graph, process: Process, event: Any, context: Any) -> Any:
     if not context.is_shutdown and (process.is_final(event.returncode) or not graph.options.respawn):
-        return launch.actions.Shutdown(reason=f"{process.executable} has ended")
+        return Shutdown(reason=f"{process.executable} has ended")
     return None

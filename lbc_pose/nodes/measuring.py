@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +88,9 @@ def measure_restarts(run: ObservedGraph, nodes: Iterable[str]) -> list[Restart]:
         longest = int(np.argmax(np.diff(valid_ns)))
         before, after = ((at - killed_ns) / NS_PER_S for at in valid_ns[longest : longest + 2])
         reasons = [status.message for at, status in since if status.level == ERROR and at > valid_ns[longest]]
-        gap = (before, after) if reasons or node == "landing_guidance" else (None, None)
+        gap: tuple[float | None, float | None] = before, after
+        if not reasons and node != "landing_guidance":
+            gap = None, None
         truth_at = {stamp_ns_of(truth.header): truth.pose for _, truth in truths}
         wrong = [
             pose_error(_pose(pose.pose.pose), _pose(truth_at[stamp_ns_of(pose.header)])).misleading
@@ -111,7 +114,7 @@ def measure_memory(run: ObservedGraph, minutes: float, samples: int) -> tuple[di
     started = time.monotonic()
     megabytes: dict[str, list[float]] = {name: [] for name in run.supervisor.children}
     for elapsed_s in np.linspace(0, 60 * minutes, samples + 1)[1:]:
-        if run.spin(until=lambda due=started + elapsed_s: time.monotonic() >= due) is not None:
+        if run.spin(until=partial(_is_past, started + elapsed_s)) is not None:
             raise InputError("a node died during the memory test")
         for name, child in run.supervisor.children.items():
             pages = int(Path(f"/proc/{child.pid}/statm").read_text().split()[1])
@@ -130,8 +133,12 @@ def _last_valid_spell(guidance: list[tuple[int, Any]]) -> list[int]:
 
 def _wait(run: ObservedGraph, condition: Any, what: str) -> None:
     deadline = time.monotonic() + PATIENCE_S
-    if run.spin(until=lambda: condition() or time.monotonic() > deadline) is not None or not condition():
+    if run.spin(until=lambda: condition() or _is_past(deadline)) is not None or not condition():
         raise InputError(f"waited in vain for {what}")
+
+
+def _is_past(moment: float) -> bool:
+    return time.monotonic() >= moment
 
 
 def _pose(message: Any) -> Any:

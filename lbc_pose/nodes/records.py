@@ -68,7 +68,7 @@ def read_record(kind: type[Value], message: PointCloud2) -> Record[Value]:
 
 
 def _members(value: Any) -> dict[str, Any]:
-    return {name: getattr(value, name) for name in _hints(type(value))}
+    return {name: getattr(value, name) for name in _hints(value.__class__)}
 
 
 def _pack(name: str, value: Any, layout: Layout, data: bytearray) -> None:
