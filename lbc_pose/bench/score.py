@@ -10,6 +10,7 @@ from tqdm import tqdm
 from lbc_pose.bench.fit import DELAY, MIDDLE_ZERO, MOUNT, GimbalTrack, RigFit, fit_rig
 from lbc_pose.bench.log import Row, Setup, read_rows
 from lbc_pose.estimation.estimator import Estimator
+from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.evaluation.metrics import pose_error
 from lbc_pose.files import atomic_path
 from lbc_pose.geometry.pose import Pose
@@ -24,13 +25,16 @@ FORMAT_VERSION = 1
 RESULT = "bench.json"
 SHIP_TURNS = ("roll", "pitch", "yaw")
 SUSPECT_DEG = 1.0
+# The tracker resolves single microsteps, which a filter tuned to a real deck refuses as jumps.
+STEPPING_DECK = FilterSettings(deck_jerk_sigma=10.0)
 
 
 def score_bench(folder: Path, ship: Ship) -> dict[str, Any]:
     """Writes truth.tum and bench.json into the folder, and returns the latter."""
     setup, rows = Setup.read(folder), read_rows(folder)
     recording = open_recording(folder)
-    estimator, estimates = Estimator(ship, recording.laser), {}
+    smoothing = STEPPING_DECK if setup.continuous else FilterSettings()
+    estimator, estimates = Estimator(ship, recording.laser, filter_settings=smoothing), {}
     with tqdm(
         total=recording.frame_count, desc="scoring", unit="frame", disable=None, leave=False
     ) as progress:
