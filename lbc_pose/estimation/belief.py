@@ -1,16 +1,16 @@
 """The error-state EKF's steps. A `Belief` never changes, so the filter can go back to an earlier one."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from filterpy.kalman import predict, update
+from filterpy.kalman import update
 from numba import njit
 
 from lbc_pose.estimation import motion
 from lbc_pose.estimation.motion import CAMERA_RATE, SCALE, SIZE, TURN, VELOCITY, VIEWPOINT
-from lbc_pose.estimation.residuals import solve_positive
 from lbc_pose.estimation.results import Track
 from lbc_pose.geometry.rotation import exp_rotation
+from lbc_pose.geometry.small_matrices import solve_positive
 from lbc_pose.measurements import NS_PER_S
 
 POSE_GATE = 40.0  # chi-square of the viewpoint, 3 degrees of freedom
@@ -23,16 +23,14 @@ FIRST_SIGMAS = np.repeat([0.1, 0.1, 80.0, 0.025, 0.02, 0.1, 1.0, 1.0], 3)
 NO_ERROR, NO_ACCELERATION = np.zeros(SIZE), np.zeros(3)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Inertia:
+class Inertia(NamedTuple):
     """The camera's mean motion over an interval, in optical axes. Acceleration needs the IMU's attitude."""
 
     rate: np.ndarray
     acceleration: np.ndarray | None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Belief:
+class Belief(NamedTuple):
     stamp_ns: int
     rotation: np.ndarray
     vector: np.ndarray
@@ -69,12 +67,37 @@ def predicted(
         covariance[rate, rate] = motion.GYRO_SIGMA**2 * np.eye(3)
         if inertia.acceleration is not None:
             acceleration = inertia.acceleration @ belief.rotation
-    rotation, vector, transition = motion.advance(belief.rotation, vector, seconds, acceleration)
-    noise = motion.process_noise(seconds, acceleration_sigma, deck_jerk_sigma, belief.shake, bool(inertia))
-    _, covariance = predict(NO_ERROR, covariance, transition, noise)
+    rotation, vector, covariance = _propagate(
+        belief.rotation,
+        vector,
+        covariance,
+        belief.shake,
+        seconds,
+        acceleration,
+        acceleration_sigma,
+        deck_jerk_sigma,
+        bool(inertia),
+    )
     return Belief(
         stamp_ns, rotation, vector, covariance, belief.shake, belief.usual_spread, belief.refused_ranges
     )
+
+
+@njit(cache=True)
+def _propagate(
+    rotation: np.ndarray,
+    vector: np.ndarray,
+    covariance: np.ndarray,
+    shake: np.ndarray,
+    seconds: float,
+    acceleration: np.ndarray,
+    acceleration_sigma: float,
+    deck_jerk_sigma: float,
+    has_gyro: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rotation, vector, transition = motion.advance(rotation, vector, seconds, acceleration)
+    noise = motion.process_noise(seconds, acceleration_sigma, deck_jerk_sigma, shake, has_gyro)
+    return rotation, vector, transition @ covariance @ transition.T + noise
 
 
 def corrected(prior: Belief, track: Track, seconds: float) -> Belief | None:

@@ -1,6 +1,6 @@
 """Fits the pose to the ship's outline, creases and markings in one frame, coarse to fine."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit, types
@@ -16,19 +16,20 @@ from lbc_pose.estimation.residuals import (
     normal_equations,
     regularise,
     robust_weight,
-    solve_positive,
     weighted_information,
 )
 from lbc_pose.estimation.shift import find_shift
 from lbc_pose.geometry.camera import FX, FY
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation
+from lbc_pose.geometry.small_matrices import cholesky, invert_positive, solve_positive
 from lbc_pose.measurements import Frame
-from lbc_pose.perception.pixels import IMAGE_TYPES, with_channel_axis
+from lbc_pose.perception.pixels import IMAGE_TYPES, prefetch, with_channel_axis
 from lbc_pose.ship.views import View
 
 CELLS_ACROSS_SHIP = 44
-COARSE_POINTS = 80
+COARSE_POINTS = 64
+MIN_SUPPORT_ALL_ROUND = 0.4
 COARSE_LENIENCIES, FINE_LENIENCIES = np.array([1.0, 0.5]), np.array([4.0, 1.5])
 LAST_LENIENCIES = np.array([1.0])
 GLOW_SIGMA = 0.5  # pixels, for an edge from black
@@ -37,15 +38,18 @@ AGREEING_PIXELS = 0.75
 SHARED_ERROR = 1.48
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Fit:
+class Fit(NamedTuple):
     pose: Pose
     covariance: np.ndarray
     rows: np.ndarray
     looked: int  # lines inside the image
     found: int  # of those, with an edge nearby
     agreeing: int  # of those, with the edge where the pose puts it
-    weakest_support: float  # the agreeing lines' share of the information, in the direction where it is least
+    all_round: bool  # the agreeing lines hold a fair share of the information on every way the pose can move
+
+    def support(self) -> float:
+        """Edges in place count for a pose, and edges out of place against it."""
+        return (self.agreeing - 0.5 * (self.found - self.agreeing)) / max(self.looked, 100)
 
 
 def fit_edges(
@@ -74,30 +78,25 @@ def fit_edges(
 @njit(cache=True, error_model="numpy")
 def assess(
     rows: np.ndarray, inside: np.ndarray, rotation: np.ndarray, translation: np.ndarray, tolerance: float
-) -> tuple[np.ndarray, tuple[int, int, int, float]]:
+) -> tuple[np.ndarray, tuple[int, int, int, bool]]:
     """The covariance of a fitted pose, and the fields of `Fit` that say how well the rows support it."""
     residuals, jacobians = linearise(rows, rotation, translation)
-    weights, found, agreeing = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(len(rows))
-    squares, count = 6.0, 6.0  # a few imagined rows of unit size steady the scale when real ones are few
+    weights, surplus = np.zeros(len(rows)), np.zeros(len(rows))
+    found, agreeing, squares = 0, 0, 0.0
     for i in range(len(rows)):
         if np.isfinite(rows[i, SIGMA]):
-            weights[i] = robust_weight(residuals[i], rows[i, SIGMA], 1.0)
-            found[i], agreeing[i] = 1.0, abs(residuals[i]) < tolerance
+            agrees = abs(residuals[i]) < tolerance
+            found, agreeing = found + 1, agreeing + agrees
+            weights[i], surplus[i] = (
+                robust_weight(residuals[i], rows[i, SIGMA], 1.0),
+                agrees - MIN_SUPPORT_ALL_ROUND,
+            )
             squares += min((residuals[i] / rows[i, SIGMA]) ** 2, 6.0)
-            count += 1.0
-    distance = np.linalg.norm(translation) + 1e-9
-    information = weighted_information(jacobians, weights * count / squares / SHARED_ERROR**2)
-    possible = weighted_information(jacobians, found)
-    regularise(information, distance)
-    regularise(possible, distance)
-    whiten = np.linalg.inv(np.linalg.cholesky(possible))
-    weakest = np.linalg.eigvalsh(whiten @ weighted_information(jacobians, agreeing) @ whiten.T)[0]
-    return np.ascontiguousarray(np.linalg.inv(information)), (
-        int(inside.sum()),
-        int(found.sum()),
-        int(agreeing.sum()),
-        weakest,
-    )
+    # A few imagined rows of unit size steady the scale when real ones are few.
+    information = weighted_information(jacobians, weights) * ((found + 6) / (squares + 6) / SHARED_ERROR**2)
+    regularise(information, np.sqrt((translation**2).sum()) + 1e-9)
+    all_round = cholesky(weighted_information(jacobians, surplus))[5, 5] > 0
+    return invert_positive(information), (int(inside.sum()), found, agreeing, all_round)
 
 
 @njit(cache=True, error_model="numpy")
@@ -145,8 +144,10 @@ def _fit(
     landmark_rows: np.ndarray,
     slack: float,
     error_px: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, tuple[int, int, int, float]]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, tuple[int, int, int, bool]]:
     few = points[:COARSE_POINTS]
+    if np.isfinite(error_px):
+        prefetch(image, project_lines(points, lens, rotation, translation), 6 * finest)
     held = (-translation @ rotation, slack * np.linalg.norm(translation))
     if np.isinf(error_px):
         cell = max(min(size / CELLS_ACROSS_SHIP, 8.0), size / (2 * CELLS_ACROSS_SHIP), 2.0)

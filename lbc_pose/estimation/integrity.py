@@ -11,7 +11,7 @@ from lbc_pose.perception.detector import MIN_LANDMARKS, confident
 MIN_AGREEING_LINES = 30
 MIN_AGREEING_SHARE = 0.3  # of all lines; in haze many edges do not show at all
 MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in the right place
-MIN_WEAKEST_SUPPORT = 0.4
+
 
 LANDMARK_SIGMAS = 4.0
 MIN_LANDMARK_SHARE, MIN_SEEN_SHARE = 0.7, 0.55  # in their place: of those reported, and of those in view
@@ -30,7 +30,7 @@ def edge_objection(fit: Fit) -> str:
         return f"only {fit.agreeing} of {fit.looked} edges are seen"
     if fit.agreeing < MIN_PRECISION * fit.found:
         return f"{fit.found - fit.agreeing} of {fit.found} edges are out of place"
-    if fit.weakest_support < MIN_WEAKEST_SUPPORT:
+    if not fit.all_round:
         return "the edges of one part of the ship are out of place"
     return ""
 

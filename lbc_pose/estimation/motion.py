@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from lbc_pose.geometry.rotation import exp_rotation, log_rotation, skew
+from lbc_pose.geometry.small_matrices import cholesky
 
 # A state is camera_from_ship's rotation and a vector with this layout, whose TURN part is always zero. An
 # error has the same layout, with TURN about the optical axes. In ship axes: VIEWPOINT, VELOCITY (relative to
@@ -124,7 +125,7 @@ def observe_pose(
     for first in (0, 3):
         for row, axis in enumerate((sight, level, np.cross(sight, level))):
             axes[first + row, first : first + 3] = axis
-    spread = np.linalg.cholesky(axes @ covariance @ axes.T)
+    spread = cholesky(axes @ covariance @ axes.T)
     usual_spread = (
         SPREAD_MEMORY * usual_spread + (1 - SPREAD_MEMORY) * spread if usual_spread[0, 0] else spread.copy()
     )

@@ -8,6 +8,7 @@ import numpy as np
 from lbc_pose.estimation.history import PoseHistory
 from lbc_pose.estimation.laser import fix_range, is_return
 from lbc_pose.estimation.results import RangeFix
+from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Laser, RangeReading
 from lbc_pose.ship.model import Ship
 
@@ -29,6 +30,7 @@ class Ranging:
         self._last_ranges: deque[float] = deque(maxlen=3)
         self._excesses: deque[float] = deque(maxlen=COMPARISONS)
         self.doubt_camera()
+        fix_range(ship, laser, RangeReading(0, 1.0), Pose.identity(), np.eye(6), 0.0)  # compiles it
 
     def doubt_camera(self) -> None:
         self._excesses.clear()

@@ -9,7 +9,8 @@ from lbc_pose.estimation.residuals import ROW_SIZE, SIGMA, refit
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
 from lbc_pose.perception.pixels import IMAGE_TYPES, with_channel_axis
-from lbc_pose.ship.views import OUTWARD, View
+from lbc_pose.ship.model import Ship
+from lbc_pose.ship.views import OUTWARD, View, ViewCache
 
 BINS = 16  # a colour channel; grey has four times as many
 LEARNING_RATE = 0.2
@@ -21,15 +22,29 @@ HISTOGRAM_PIXELS = np.arange(2, 14)
 SMOOTHED_STEP = 0.5 - 0.43 * np.tanh(np.arange(SEGMENTS) - (SEGMENTS - 1) / 2)
 
 
-class RegionCue:
-    def __init__(self) -> None:
+class RegionFollower:
+    """Stands in for `EdgeFollower`, to show what the plain method reaches."""
+
+    def __init__(self, ship: Ship) -> None:
+        self._views = ViewCache(ship, outline_only=True)
         self._histograms: np.ndarray | None = None
         self._levels = (0.0, 1.0)
 
-    def forget(self) -> None:
-        self._histograms = None
+    def objection(self, fit: Fit) -> str:
+        return ""
 
-    def fit(self, frame: Frame, view: View, pose: Pose) -> Fit:
+    def has_collapsed(self, fit: Fit) -> bool:
+        return False
+
+    def accept(self, fit: Fit) -> None:
+        """The histograms have already learnt from it."""
+
+    def search(self, frame: Frame, start: Pose, landmark_rows: np.ndarray, moved: bool) -> Fit:
+        self._histograms = None
+        return self.follow(frame, start)
+
+    def follow(self, frame: Frame, pose: Pose) -> Fit:
+        view = self._views.get(frame.camera, pose)
         image, lens = with_channel_axis(frame.image), frame.camera.lens
         histograms = self._learn(frame, view, pose) if self._histograms is None else self._histograms
         shipness = (histograms[0] + 1e-6) / (histograms.sum(axis=0) + 2e-6)

@@ -8,8 +8,9 @@ import numpy as np
 from numba import njit
 
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.geometry.pose import Pose
-from lbc_pose.geometry.rotation import exp_rotation, rotate, skew
+from lbc_pose.geometry.pose import Pose, step_pose
+from lbc_pose.geometry.rotation import rotate, skew
+from lbc_pose.geometry.small_matrices import solve_positive
 
 # Columns of a row. The residual, in pixels, is NORMAL . (x / z, y / z) - OFFSET for the POINT in the optical
 # frame, so NORMAL has the length of the focal length. A row whose SIGMA is infinite says nothing.
@@ -146,26 +147,8 @@ def fit_pose(
         if np.isfinite(expected_viewpoint[1]):
             _hold_viewpoint(information, gradient, rotation, translation, *expected_viewpoint)
         regularise(information, distance)
-        step = -solve_positive(information, gradient)
-        rotation, translation = exp_rotation(step[3:]) @ rotation, translation + step[:3]
+        rotation, translation = step_pose(rotation, translation, solve_positive(information, gradient), -1.0)
     return rotation, translation
-
-
-@njit(cache=True, error_model="numpy")
-def solve_positive(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """Solve a small positive-definite system, overwriting both. A call into LAPACK costs more than this."""
-    size = len(vector)
-    for pivot in range(size):
-        for row in range(pivot + 1, size):
-            factor = matrix[row, pivot] / matrix[pivot, pivot]
-            vector[row] -= factor * vector[pivot]
-            for column in range(pivot, size):
-                matrix[row, column] -= factor * matrix[pivot, column]
-    for row in range(size - 1, -1, -1):
-        for column in range(row + 1, size):
-            vector[row] -= matrix[row, column] * vector[column]
-        vector[row] /= matrix[row, row]
-    return vector
 
 
 def refit(

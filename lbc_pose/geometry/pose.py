@@ -6,9 +6,11 @@ frame that the pose maps into, as in ROS: `t + step[:3]` and `exp(step[3:]) @ R`
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from lbc_pose.geometry.rotation import exp_rotation, log_rotation, quaternion_of, rotation_of, skew
 
@@ -54,7 +56,7 @@ class Pose:
 
     @property
     def distance(self) -> float:
-        return float(self.translation @ self.translation) ** 0.5
+        return math.hypot(*self.translation.tolist())
 
     @property
     def viewpoint(self) -> np.ndarray:
@@ -70,8 +72,10 @@ class Pose:
     def apply(self, points: np.ndarray) -> np.ndarray:
         return points @ self.rotation.T + self.translation
 
-    def stepped(self, step: np.ndarray) -> Pose:
-        return Pose(exp_rotation(step[3:]) @ self.rotation, self.translation + step[:3])
+    def stepped(self, step: np.ndarray, times: float = 1.0) -> Pose:
+        return Pose(
+            *step_pose(self.rotation, self.translation, np.ascontiguousarray(step, np.float64), times)
+        )
 
     def minus(self, other: Pose) -> np.ndarray:
         """The step that takes `other` to this pose."""
@@ -79,7 +83,7 @@ class Pose:
         return np.concatenate((self.translation - other.translation, turn))
 
     def interpolate(self, other: Pose, fraction: float) -> Pose:
-        return self.stepped(fraction * other.minus(self))
+        return self.stepped(other.minus(self), fraction)
 
     def inverse_jacobian(self) -> np.ndarray:
         """Maps a step of this pose to the step of its inverse."""
@@ -87,6 +91,13 @@ class Pose:
         jacobian[:3, :3] = jacobian[3:, 3:] = -self.rotation.T
         jacobian[:3, 3:] = -self.rotation.T @ skew(self.translation)
         return jacobian
+
+
+@njit(cache=True)
+def step_pose(
+    rotation: np.ndarray, translation: np.ndarray, step: np.ndarray, times: float
+) -> tuple[np.ndarray, np.ndarray]:
+    return exp_rotation(times * step[3:]) @ rotation, translation + times * step[:3]
 
 
 FORWARD_CAMERA = Pose(

@@ -1,7 +1,12 @@
 """Reads a frame's pixels in place, whatever its depth, channels and strides."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 # Any 8- or 16-bit image converts to one of these, so each kernel that reads pixels is compiled just twice.
 IMAGE_TYPES = [types.Array(depth, 3, "A", readonly=True) for depth in (types.uint8, types.uint16)]
@@ -9,6 +14,27 @@ IMAGE_TYPES = [types.Array(depth, 3, "A", readonly=True) for depth in (types.uin
 
 def with_channel_axis(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else image[:, :, None]
+
+
+@intrinsic
+def _prefetch_address(_typing: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        word = cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), word(0), word(2), word(1)])
+
+    return types.void(address), generate
+
+
+@njit(cache=True)
+def prefetch(image: np.ndarray, pixels: np.ndarray, radius: int) -> None:
+    """Start loading the rows around each pixel (u and v in the first columns), so that the waits overlap."""
+    for i in range(len(pixels)):
+        if 0 <= pixels[i, 0] < image.shape[1] and radius <= pixels[i, 1] < image.shape[0] - radius:
+            column = np.int64(image.ctypes.data) + int(pixels[i, 0]) * image.strides[1]
+            for row in range(int(pixels[i, 1]) - radius, int(pixels[i, 1]) + radius + 1):
+                _prefetch_address(column + row * image.strides[0])
 
 
 @njit(

@@ -15,7 +15,7 @@ from lbc_pose.ship.edges import CREASE_COSINE, PAINT_STEP
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.rays import Tree, cast_ray, new_stack
 
-MAX_POINTS = 200
+MAX_POINTS = 176
 CANDIDATES = 800
 LONG_EDGE = (
     0.1  # of the ship's size in the image; points on one edge share its errors, so long ones get fewer
@@ -33,17 +33,25 @@ class View:
     points: np.ndarray  # any leading run of rows is spread over the whole ship
     size: float  # of the ship in the image, in pixels
     step: int  # the pixels that count as one, in clearances and in searching
-    camera: Camera
-    pose: Pose
     overflows: bool
 
-    def serves(self, camera: Camera, pose: Pose) -> bool:
-        if camera is not self.camera and camera != self.camera:
-            return False
-        turn_limit = 0.08 * camera.width / camera.fx if self.overflows else np.inf
-        return _is_near(
-            self.pose.rotation, self.pose.translation, pose.rotation, pose.translation, turn_limit
-        )
+
+class ViewCache:
+    """Keeps a view for as long as the camera stays near where it was built."""
+
+    def __init__(self, ship: Ship, outline_only: bool = False) -> None:
+        self._ship, self._outline_only = ship, outline_only
+        self._kept: tuple[Camera, Pose, View] | None = None
+
+    def get(self, camera: Camera, pose: Pose) -> View:
+        if self._kept:
+            built_for, built_at, view = self._kept
+            turn_limit = 0.08 * camera.width / camera.fx if view.overflows else np.inf
+            poses = built_at.rotation, built_at.translation, pose.rotation, pose.translation
+            if camera == built_for and _is_near(*poses, turn_limit):
+                return view
+        self._kept = camera, pose, build_view(self._ship, camera, pose, self._outline_only)
+        return self._kept[2]
 
 
 def build_view(
@@ -60,7 +68,7 @@ def build_view(
     points = _probe(
         candidates, ship.rays.tree, surface, pose.viewpoint, camera.fx / step, ship.waterline_z, outline_only
     )
-    return View(points, size, step, camera, pose, overflows)
+    return View(points, size, step, overflows)
 
 
 @njit(cache=True)

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from differences import jacobian_of, random_pose
+
+from lbc_pose.estimation import motion
+from lbc_pose.estimation.guidance import aircraft_pose
+from lbc_pose.estimation.laser import range_jacobian
+from lbc_pose.estimation.residuals import ROW_SIZE, _hold_viewpoint, linearise
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.rotation import exp_rotation, log_rotation
+
+
+@pytest.fixture(params=range(5))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+def random_state(rng):
+    pose, vector = random_pose(rng), rng.normal(0, 0.05, motion.SIZE)
+    vector[:9] = 0, 0, 0, *pose.viewpoint, *rng.normal(0, 20, 3)
+    vector[motion.BIAS :] = 0
+    return pose.rotation, vector
+
+
+def nudged(rotation, vector, error):
+    return exp_rotation(error[:3]) @ rotation, vector + np.r_[0, 0, 0, error[3:]]
+
+
+def test_line_residuals(rng):
+    rows, pose = rng.normal(size=(10, ROW_SIZE)), random_pose(rng)
+
+    def residuals(step):
+        moved = pose.stepped(step)
+        return linearise(rows, moved.rotation, moved.translation)[0]
+
+    np.testing.assert_allclose(
+        linearise(rows, pose.rotation, pose.translation)[1].T, jacobian_of(residuals, 6), atol=1e-7
+    )
+
+
+def test_expected_viewpoint(rng):
+    pose, viewpoint, gradient = random_pose(rng), rng.normal(size=3), np.zeros(6)
+    _hold_viewpoint(np.zeros((6, 6)), gradient, pose.rotation, pose.translation, viewpoint, 2.0)
+    numeric = jacobian_of(lambda step: np.sum((pose.stepped(step).viewpoint - viewpoint) ** 2) / 8, 6)
+    np.testing.assert_allclose(gradient, numeric, atol=1e-5)
+
+
+def test_laser_range(rng):
+    pose, corner, normal, direction = random_pose(rng), *rng.normal(size=(3, 3))
+
+    def distance(step):
+        moved = pose.stepped(step)
+        return (moved.rotation @ normal) @ moved.apply(corner) / ((moved.rotation @ normal) @ direction)
+
+    arm = distance(np.zeros(6)) * direction - pose.translation
+    np.testing.assert_allclose(
+        range_jacobian(pose.rotation @ normal, direction, arm), jacobian_of(distance, 6), rtol=1e-5, atol=1e-5
+    )
+
+
+def test_aircraft_pose(rng):
+    pose, mounting = random_pose(rng), random_pose(rng)
+    aircraft, jacobian = aircraft_pose(pose, mounting)
+    numeric = jacobian_of(lambda step: aircraft_pose(pose.stepped(step), mounting)[0].minus(aircraft), 6)
+    np.testing.assert_allclose(jacobian, numeric, atol=1e-5)
+
+
+def test_filter_transition(rng):
+    state, acceleration = random_state(rng), rng.normal(size=3)
+    rotation, vector, transition = motion.advance(*state, 0.04, acceleration)
+
+    def error_after(error):
+        turned, moved, _ = motion.advance(*nudged(*state, error), 0.04, acceleration)
+        return np.r_[log_rotation(turned @ rotation.T), (moved - vector)[3:]]
+
+    # The transition drops terms of the second order in the turn of one step.
+    np.testing.assert_allclose(transition, jacobian_of(error_after, motion.SIZE), atol=0.01, rtol=1e-3)
+
+
+def test_filter_measurements(rng):
+    state = rotation, vector = random_state(rng)
+    pose = Pose(rotation, -rotation @ vector[3:6])
+    observed = np.zeros((6, 6)), pose.rotation, pose.translation, np.diag(rng.uniform(0.1, 1, 6))
+    numeric = jacobian_of(
+        lambda error: -motion.observe_pose(*nudged(*state, error), *observed)[0], motion.SIZE
+    )
+    np.testing.assert_allclose(motion.observe_pose(*state, *observed)[1], numeric, atol=1e-5)
+    numeric = jacobian_of(lambda error: -motion.observe_distance(vector + error, 40.0, 0.1)[0], motion.SIZE)
+    np.testing.assert_allclose(motion.observe_distance(vector, 40.0, 0.1)[1], numeric, atol=1e-6)
+    numeric = jacobian_of(lambda step: np.r_[step[3:], pose.stepped(step).viewpoint], 6)
+    np.testing.assert_allclose(
+        motion.state_from_pose_step(pose.rotation, pose.translation), numeric, atol=1e-5
+    )
+
+
+def test_filter_outputs(rng):
+    state = random_state(rng)
+    translation, twist, jacobian = motion.outputs(*state)
+
+    def published(error):
+        rotation, vector = nudged(*state, error)
+        moved, rate, _ = motion.outputs(rotation, vector)
+        return np.r_[moved, error[:3], rate, vector[6:9]]
+
+    def step_after(seconds):
+        rotation, vector, _ = motion.advance(*state, seconds[0], np.zeros(3))
+        return Pose(rotation, motion.outputs(rotation, vector)[0]).minus(Pose(state[0], translation))
+
+    np.testing.assert_allclose(jacobian, jacobian_of(published, motion.SIZE), atol=1e-5)
+    np.testing.assert_allclose(twist, jacobian_of(step_after, 1)[:, 0], atol=1e-5)

@@ -1,0 +1,58 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from lbc_pose.cli.main import main
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.perception.network import decode_peaks
+from lbc_pose.perception.patches import CROP_STRIDE, Window
+
+torch = pytest.importorskip("torch", reason="training needs the 'train' extra")
+
+
+def test_decoding_inverts_the_taught_heatmaps():
+    from lbc_pose.training.networks import heatmap_targets
+
+    points = np.random.default_rng(0).uniform(10, 85, (1, 30, 2)).astype(np.float32)
+    logits = (heatmap_targets(torch.from_numpy(points), 24, 24, CROP_STRIDE)[0] + 1e-20).log().numpy()
+    peaks = decode_peaks(logits + 20, CROP_STRIDE)
+    np.testing.assert_allclose(peaks[:, :2], points[0], atol=0.05)
+    assert peaks[:, 2].min() > 0.99 > 0.01 > decode_peaks(logits - 20, CROP_STRIDE)[:, 2].max()
+
+
+def test_a_window_cuts_where_its_camera_projects():
+    camera, window, image = (
+        Camera.pinhole(640, 480, 500.0),
+        Window(300.3, 200.6, 4.0),
+        np.zeros((480, 640), np.uint16),
+    )
+    image[220:232, 330:342] = 4000
+    moments = cv2.moments(window.cut(image))
+    expected = window.camera(camera).project(camera.unproject(np.array([[335.5, 225.5]])))[0]
+    np.testing.assert_allclose(
+        np.array([moments["m10"], moments["m01"]]) / moments["m00"], expected, atol=0.15
+    )
+
+
+def test_training_resumes_reports_and_refuses_another_ships_checkpoint(ship, tmp_path, capsys):
+    folder, photos, real = tmp_path / "ship", tmp_path / "photos", tmp_path / "real"
+    shutil.copytree(ship.folder, folder, ignore=shutil.ignore_patterns("*.onnx", "*.pt", "training"))
+    photos.mkdir()
+    cv2.imwrite(str(photos / "coast.PNG"), np.random.default_rng(0).integers(0, 4096, (60, 80), np.uint16))
+    assert main(["simulate", "--out", str(real), "--max-frames", "2"]) == 0
+    command = ["ship", "train", str(folder), "--report-starts", "1", "--range", "900", "2000"]
+    command += ["--backgrounds", str(photos), "--real", str(real)]
+
+    assert main([*command, "--steps", "2"]) == 0
+    assert "does not acquire" in capsys.readouterr().out
+    assert main([*command, "--steps", "3"]) == 0
+    assert "from step 2" in capsys.readouterr().err
+    assert json.loads((folder / "training" / "report.json").read_text())["settings"]["steps"] == 3
+    assert b"lbc_pose" not in (folder / "landmarks.onnx").read_bytes()
+
+    (folder / "ship.yaml").write_text((folder / "ship.yaml").read_text().replace("38.0]", "37.0]"))
+    assert main(command) == 1
+    assert "--restart" in capsys.readouterr().err
