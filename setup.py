@@ -3,20 +3,9 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PACKAGE = "lbc_pose"
-NODES = [
-    "camera",
-    "range_finder",
-    "landmark_detector",
-    "pose_solver",
-    "region_tracker",
-    "ekf_filter",
-    "landing_guidance",
-    "visualizer",
-    "gimbal",
-    "bench",
-    "bench_camera",
-    "composed",
-]
+NODES = sorted(
+    path.stem for path in Path(PACKAGE, "nodes").glob("*.py") if b"\ndef main(" in path.read_bytes()
+)
 ROS_MESSAGES = ["sensor", "geometry", "nav", "visualization", "diagnostic"]
 
 
@@ -37,6 +26,7 @@ setup(
         shared("launch"),
         shared("config"),
         shared("models/demo_ship"),
+        *map(shared, ("firmware", "firmware/gimbal", "firmware/native")),  # the simulated bench compiles it
     ],
     install_requires=[
         "apsw",

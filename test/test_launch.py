@@ -26,7 +26,7 @@ def generate_test_description():
     source = launch.launch_description_sources.PythonLaunchDescriptionSource(
         str(share_directory() / "launch" / "simulation.launch.py")
     )
-    arguments = {"namespace": "uav1", "scenario": "touchdown", "seed": "1003", "loop": "true"}
+    arguments = {"namespace": "uav1", "seed": "1003", "loop": "true"}
     return launch.LaunchDescription(
         [
             launch.actions.IncludeLaunchDescription(source, launch_arguments=arguments.items()),

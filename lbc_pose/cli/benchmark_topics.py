@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,8 @@ def _recording(cache: Path, rate: int, extent: Extent) -> Path:
         words = (
             f"--grey --seed {extent.seed} --max-frames {extent.frames} --frame-rate {rate} --speed {speed}"
         )
-        simulate.run(parser.parse_args([*words.split(), "--out", str(partial)]))
+        with redirect_stdout(None):
+            simulate.run(parser.parse_args([*words.split(), "--out", str(partial)]))
         partial.rename(folder)
     return folder
 

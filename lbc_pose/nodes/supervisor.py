@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
@@ -56,7 +57,9 @@ class Supervisor:
         return None
 
     def _start(self, process: Process) -> None:
-        code = f"import sys, lbc_pose.nodes.{process.executable} as node; sys.exit(node.main())"
+        # Import this copy of the package, and nothing from the folder that we happen to be started in.
+        path = f"import sys; sys.path = [*filter(None, sys.path), {str(Path(__file__).parents[2])!r}]"
+        code = f"{path}; from lbc_pose.nodes.{process.executable} import main; sys.exit(main())"
         self.children[process.executable] = subprocess.Popen(
             [sys.executable, "-c", code, *process.arguments],
             env=os.environ | self._graph.environment,
