@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -68,7 +69,7 @@ class Playback:
 
     def _warm_up(self) -> None:
         if self._settings.scenario:  # compiles the simulator's code
-            next(iter(self._source.measurements(lambda stamp_ns: False)), None)
+            list(islice(self._source.measurements(lambda stamp_ns: False), 50))
 
     def _is_mine(self, measurement: Measurement) -> bool:
         return not isinstance(measurement, Frame)
