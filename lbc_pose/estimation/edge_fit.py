@@ -53,7 +53,13 @@ class Fit(NamedTuple):
 
 
 def fit_edges(
-    frame: Frame, view: View, start: Pose, landmark_rows: np.ndarray, slack: float, error_px: float
+    frame: Frame,
+    view: View,
+    start: Pose,
+    landmark_rows: np.ndarray,
+    slack: float,
+    error_px: float,
+    trust_paint: bool,
 ) -> Fit:
     """`start` may have the camera `slack` distances from its place, and the ship `error_px` from its own.
 
@@ -71,6 +77,7 @@ def fit_edges(
         landmark_rows,
         slack,
         error_px,
+        trust_paint,
     )
     return Fit(Pose(rotation, translation), covariance, rows, *support)
 
@@ -128,6 +135,7 @@ _MATRIX, _VECTOR = types.float64[:, ::1], types.float64[::1]
             _MATRIX,
             types.float64,
             types.float64,
+            types.boolean,
         )
         for image in IMAGE_TYPES
     ],
@@ -144,6 +152,7 @@ def _fit(
     landmark_rows: np.ndarray,
     slack: float,
     error_px: float,
+    trust_paint: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, tuple[int, int, int, bool]]:
     few = points[:COARSE_POINTS]
     if np.isfinite(error_px):
@@ -158,14 +167,21 @@ def _fit(
     step = int(error_px / 2.8 + 0.5)
     while step > finest:
         rows = search_edges(
-            image, few, project_lines(few, lens, rotation, translation), lens, step, 3.0, False
+            image, few, project_lines(few, lens, rotation, translation), lens, step, 3.0, False, trust_paint
         )[0]
         rotation, translation = fit_pose(
             np.vstack((rows, landmark_rows)), NO_RANGE, held, rotation, translation, COARSE_LENIENCIES
         )
         step = (step + 1) // 2
     rows, inside, brightening = search_edges(
-        image, points, project_lines(points, lens, rotation, translation), lens, finest, 2.0, True
+        image,
+        points,
+        project_lines(points, lens, rotation, translation),
+        lens,
+        finest,
+        2.0,
+        True,
+        trust_paint,
     )
     rotation, translation = fit_pose(
         np.vstack((rows, landmark_rows)), NO_RANGE, held, rotation, translation, FINE_LENIENCIES

@@ -17,27 +17,41 @@ TIGHT, LOOSE = 0.001, 0.02  # how far the camera may be from its predicted place
 NEAR_PX, ANYWHERE = 6.0, math.inf  # how far from its predicted place the ship is looked for
 CALM_PX = 4.0  # while predictions miss by less, the near search goes first
 LOOSE_TRIES = 3
-ROUGH_RESOLUTIONS = (200.0, 500.0)  # pixels across the ship
+ROUGH_RESOLUTIONS = (200.0, 400.0)  # pixels across the ship
 # Shares of the usual support. Below the first, the fit may have slipped and is tried again. Below the
 # second, part of the ship has gone, or it is another ship.
 SLUMP, COLLAPSE = 0.85, 0.78
-CLEAN_PRECISION = 0.85
+CLEAN_PRECISION, FULL_SUPPORT = 0.85, 0.85
+SLIDE, MAX_SLIDES = 0.015, 8  # of the distance, and how many are tried
+MAX_STEP, FEWEST_STEPS = 5, 55  # for a soft image: pixels a step, and steps across the ship
+SHARPEN_EVERY = 12  # frames
 
 
 class EdgeFollower:
     def __init__(self, ship: Ship) -> None:
         self._ship, self._views = ship, ViewCache(ship)
         self._usual_support, self._jitter_px = 0.0, 0.0
+        self._least_step, self._trust_paint, self._frames = 1, True, 0
 
-    def follow(self, frame: Frame, predicted: Pose) -> Fit:
-        """Search no wider than needed: that is faster, and meets fewer wrong edges."""
+    def follow(self, frame: Frame, predicted: Pose, closed: float) -> Fit:
+        """Search no wider than needed: that is faster, and meets fewer wrong edges.
+
+        `closed` is the share of the distance that the camera may have flown beyond the prediction.
+        """
         first, second = (NEAR_PX, ANYWHERE) if self._jitter_px < CALM_PX else (ANYWHERE, NEAR_PX)
         fit = self._refine(frame, predicted, NO_ROWS, TIGHT, first)
+        if closed > SLIDE:
+            fit = self._slide(
+                frame, predicted, fit, np.linspace(0, -closed, min(int(closed / SLIDE) + 2, MAX_SLIDES))
+            )
         if not self._is_settled(fit):
             fit = max(fit, self._refine(frame, predicted, NO_ROWS, TIGHT, second), key=Fit.support)
             if not self._is_settled(fit):
                 rough = fit.pose if is_worth_following(fit) else predicted
                 fit = max(fit, self.search(frame, rough, NO_ROWS, moved=False), key=Fit.support)
+        self._frames += 1
+        if self._least_step > 1 and self._frames % SHARPEN_EVERY == 0:
+            fit = self._sharpen(frame, fit)
         (x, y, z), (was_x, was_y, was_z) = fit.pose.translation.tolist(), predicted.translation.tolist()
         if min(z, was_z) > 0:
             missed_px = frame.camera.fx * math.hypot(x / z - was_x / was_z, y / z - was_y / was_z)
@@ -45,23 +59,24 @@ class EdgeFollower:
         return fit
 
     def search(self, frame: Frame, start: Pose, landmark_rows: np.ndarray, moved: bool) -> Fit:
-        """From a rough start: fit the large edges first, then all, for as long as the support grows."""
-        for resolution in ROUGH_RESOLUTIONS:
-            if self._views.get(frame.camera, start).size < resolution:
-                break
-            view = build_view(self._ship, frame.camera, start, resolution=resolution)
-            start = fit_edges(
-                frame, view, start, landmark_rows, LOOSE, ANYWHERE if moved else NEAR_PX * view.step
-            ).pose
-            moved = False
-        best = self._refine(frame, start, landmark_rows, LOOSE, ANYWHERE if moved else NEAR_PX)
-        for _ in range(LOOSE_TRIES):
-            if best.agreeing < 0.1 * best.looked:
-                break
-            fit = self._refine(frame, best.pose, NO_ROWS, LOOSE, 0.0 if self._is_settled(best) else NEAR_PX)
-            gain, best = fit.support() - best.support(), max(fit, best, key=Fit.support)
-            if gain < 0.02:
-                break
+        """From a rough start. If the edges do not fit, the paint may not be the mesh's, or the image soft."""
+        best, kept = self._close_in(frame, start, landmark_rows, moved), (self._trust_paint, self._least_step)
+        view = self._views.get(frame.camera, best.pose, self._least_step)
+        if view.overflows and 0.2 * best.looked < best.agreeing < FULL_SUPPORT * best.looked:
+            best = self._slide(frame, best.pose, best, SLIDE * np.array([-3, -1.5, 1.5, 3]))
+        if self._is_settled(best) or best.agreeing < 0.1 * best.looked:
+            return best
+        self._trust_paint = not kept[0]
+        fit = self._close_in(frame, start, landmark_rows, moved)
+        if not edge_objection(fit) and fit.support() > best.support() + (0 if self._trust_paint else 0.1):
+            return fit
+        self._trust_paint = kept[0]
+        if edge_objection(best) and view.step < min(MAX_STEP, view.size / FEWEST_STEPS - 1):
+            self._least_step = view.step + 1
+            fit = self._close_in(frame, best.pose, landmark_rows, False)
+            if not edge_objection(fit):
+                return fit
+            self._least_step = kept[1]
         return best
 
     def objection(self, fit: Fit) -> str:
@@ -71,12 +86,50 @@ class EdgeFollower:
         return fit.agreeing < COLLAPSE * self._usual_support * fit.looked
 
     def accept(self, fit: Fit) -> None:
-        self._usual_support += 0.2 * (fit.agreeing / fit.looked - self._usual_support)
+        self._usual_support += (0.2 if self._usual_support else 1.0) * (
+            fit.agreeing / fit.looked - self._usual_support
+        )
 
     def _is_settled(self, fit: Fit) -> bool:
         enough = max(SLUMP * self._usual_support * fit.looked, CLEAN_PRECISION * fit.found)
         return fit.agreeing >= enough and not edge_objection(fit)
 
+    def _slide(self, frame: Frame, start: Pose, best: Fit, shares: np.ndarray) -> Fit:
+        """Try other distances. Over the deck, one cross line is easily taken for the next."""
+        for share in shares:
+            slid = Pose(start.rotation, start.translation * (1 + share))
+            best = max(best, self._close_in(frame, slid, NO_ROWS, False), key=Fit.support)
+        return best
+
+    def _sharpen(self, frame: Frame, fit: Fit) -> Fit:
+        """Go back to a finer step if the image now allows it."""
+        self._least_step -= 1
+        finer = self._refine(frame, fit.pose, NO_ROWS, TIGHT, 0.0)
+        if not edge_objection(finer) and finer.agreeing >= CLEAN_PRECISION * finer.found:
+            return finer
+        self._least_step += 1
+        return fit
+
+    def _close_in(self, frame: Frame, start: Pose, rows: np.ndarray, moved: bool) -> Fit:
+        """Fit the large edges first, then all, for as long as the support grows."""
+        finest = self._views.get(frame.camera, start, self._least_step)
+        for resolution in ROUGH_RESOLUTIONS:
+            if (step := 1 + int(finest.size / resolution)) > finest.step:
+                view = build_view(self._ship, frame.camera, start, step)
+                error_px, moved = ANYWHERE if moved else NEAR_PX * step, False
+                start = fit_edges(frame, view, start, rows, LOOSE, error_px, self._trust_paint).pose
+        best = self._refine(frame, start, rows, LOOSE, ANYWHERE if moved else NEAR_PX * finest.step)
+        for _ in range(LOOSE_TRIES):
+            if best.agreeing < 0.1 * best.looked:
+                break
+            fit = self._refine(
+                frame, best.pose, NO_ROWS, LOOSE, 0.0 if self._is_settled(best) else NEAR_PX * finest.step
+            )
+            gain, best = fit.support() - best.support(), max(fit, best, key=Fit.support)
+            if gain < 0.02:
+                break
+        return best
+
     def _refine(self, frame: Frame, start: Pose, rows: np.ndarray, slack: float, error_px: float) -> Fit:
-        view = self._views.get(frame.camera, start)
-        return fit_edges(frame, view, start, rows, slack, error_px * view.step)
+        view = self._views.get(frame.camera, start, self._least_step)
+        return fit_edges(frame, view, start, rows, slack, error_px, self._trust_paint)

@@ -41,9 +41,9 @@ class RegionFollower:
 
     def search(self, frame: Frame, start: Pose, landmark_rows: np.ndarray, moved: bool) -> Fit:
         self._histograms = None
-        return self.follow(frame, start)
+        return self.follow(frame, start, 0.0)
 
-    def follow(self, frame: Frame, pose: Pose) -> Fit:
+    def follow(self, frame: Frame, pose: Pose, closed: float) -> Fit:
         view = self._views.get(frame.camera, pose)
         image, lens = with_channel_axis(frame.image), frame.camera.lens
         histograms = self._learn(frame, view, pose) if self._histograms is None else self._histograms

@@ -19,6 +19,7 @@ from lbc_pose.ship.model import Ship
 
 CUES: dict[str, type[EdgeFollower | RegionFollower]] = {"edges": EdgeFollower, "region": RegionFollower}
 MAX_AGE_NS = NS_PER_S // 2  # of a pose or a candidate that is still worth starting from
+MAX_SPEED = 0.32  # ship lengths a second, assumed until the filter knows better
 LEAP = 0.015  # of the distance
 
 
@@ -81,7 +82,7 @@ class Tracker:
             self._ranging.doubt_camera()
         self._frame, self._fix, self._fit = frame, None, None
         if self._last and abs(frame.stamp_ns - self._last[0]) <= MAX_AGE_NS:
-            self._fit = self._follower.follow(frame, self._predict(*self._last, frame.stamp_ns))
+            self._fit = self._follower.follow(frame, *self._predict(*self._last, frame.stamp_ns))
             if self._follower.has_collapsed(self._fit):
                 self._landmark_check.revoke()
         return self.conclude()
@@ -124,11 +125,13 @@ class Tracker:
         distance = self._fix.distance + self._history.range_rate() * age
         return refit(self._fit.rows, self._fit.pose, (4, 2, 2), (distance, self._fix.sigma))
 
-    def _predict(self, stamp_ns: int, pose: Pose, now_ns: int) -> Pose:
-        seed = self._seed
-        if not seed or seed.twist is None or abs(now_ns - seed.stamp_ns) > 2 * MAX_AGE_NS:
-            return pose
-        return pose.stepped(seed.twist, (now_ns - stamp_ns) / NS_PER_S)
+    def _predict(self, stamp_ns: int, pose: Pose, now_ns: int) -> tuple[Pose, float]:
+        """The pose now, and the share of the distance that may have been flown beyond it."""
+        seed, seconds, speed = self._seed, (now_ns - stamp_ns) / NS_PER_S, MAX_SPEED * self._ship.length
+        if seed and seed.twist is not None and abs(now_ns - seed.stamp_ns) <= 2 * MAX_AGE_NS:
+            assert seed.twist_covariance is not None
+            pose, speed = pose.stepped(seed.twist, seconds), min(speed, seed.twist_covariance[2, 2] ** 0.5)
+        return pose, min(speed * seconds / (pose.distance + 1e-9), 0.5)
 
     def _try_candidates(self, frame: Frame, offered: Candidates) -> None:
         late, rows = offered.stamp_ns != frame.stamp_ns, NO_ROWS
@@ -137,8 +140,10 @@ class Tracker:
             seen = offered.landmarks[usable]
             rows = landmark_rows(self._ship.landmarks[usable], seen[:, :2], seen[:, 3], frame.camera)
         for pose in offered.poses:
-            start = self._predict(offered.stamp_ns, pose, frame.stamp_ns)
+            start, closed = self._predict(offered.stamp_ns, pose, frame.stamp_ns)
             fit = self._follower.search(frame, start, rows, moved=late)
+            if late:
+                fit = max(fit, self._follower.follow(frame, start, closed), key=Fit.support)
             if not self._fit or fit.support() >= self._fit.support():
                 self._fit = fit
                 self._landmark_check.revoke()
@@ -162,4 +167,4 @@ def _compile(follower: EdgeFollower | RegionFollower, ship: Ship) -> None:
     pose = Pose.looking_at(ship.length * np.array([-2.0, 0.1, 0.5]), np.zeros(3))
     rows = landmark_rows(np.ones((1, 3)), camera.project(np.ones((1, 3))), 1.0, camera)
     frame = Frame(0, np.zeros((64, 64), np.uint8), camera)
-    follower.follow(frame, follower.search(frame, pose.interpolate(pose, 0.5), rows, moved=True).pose)
+    follower.follow(frame, follower.search(frame, pose.interpolate(pose, 0.5), rows, moved=True).pose, 0.0)

@@ -12,6 +12,9 @@ from numba.extending import intrinsic
 IMAGE_TYPES = [types.Array(depth, 3, "A", readonly=True) for depth in (types.uint8, types.uint16)]
 
 
+ONE = np.uint64(1)
+
+
 def with_channel_axis(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else image[:, :, None]
 
@@ -58,8 +61,10 @@ def sample_brightness(
     columns = np.empty((patch.shape[1], taps), np.uint64)
     for x in range(patch.shape[1]):
         for tap in range(taps):
-            columns[x, tap] = min(max(left + x * cell + offsets[tap], 0), width - 1)
+            columns[x, tap] = min(max(left + x * cell + offsets[tap], 1), width - 2)
     patch[:] = 0
+    if width < 3:
+        return
     for y in range(patch.shape[0]):
         for offset in offsets:
             row = image[np.uint64(min(max(top + y * cell + offset, 0), height - 1))]
@@ -67,7 +72,9 @@ def sample_brightness(
                 total = np.uint64(0)
                 for tap in range(taps):
                     column = columns[x, tap]
-                    total += row[column, 0]
                     if channels == 3:
-                        total += np.uint64(2) * row[column, 1] + row[column, 2]
+                        total += np.uint64(2) * row[column, 1] + row[column, 0] + row[column, 2]
+                    else:  # the median of three drops the hot and dead pixels that infrared sensors have
+                        before, after = row[column - ONE, 0], row[column + ONE, 0]
+                        total += max(min(before, after), min(max(before, after), row[column, 0]))
                 patch[y, x] += np.float32(np.int32(total))

@@ -16,6 +16,7 @@ from lbc_pose.ship.model import Ship
 from lbc_pose.ship.rays import Tree, cast_ray, new_stack
 
 MAX_POINTS = 176
+RESOLUTION = 700  # steps across the ship; a real one does not match its mesh more finely
 CANDIDATES = 800
 LONG_EDGE = (
     0.1  # of the ship's size in the image; points on one edge share its errors, so long ones get fewer
@@ -23,7 +24,8 @@ LONG_EDGE = (
 
 # Columns of `View.points`. TANGENT is a unit vector. CLEARANCE counts the rings of PROBES that show no other
 # edge. OUTWARD is +1 or -1 if the background lies on the side (ty, -tx) of the image tangent or opposite; else 0.
-POSITION, TANGENT, CLEARANCE, OUTWARD, COLUMNS = 0, 3, 6, 7, 8
+# PAINT is likewise the side with the much lighter paint, where both are one flat surface.
+POSITION, TANGENT, CLEARANCE, OUTWARD, PAINT, COLUMNS = 0, 3, 6, 7, 8, 9
 # Pixels across and along the edge, mirrored to both sides.
 PROBES = np.array([(0.25, 0.0), (1.3, 1.2), (1.3, -1.2), (2.5, 0.0), (3.8, 0.0)])
 
@@ -43,32 +45,40 @@ class ViewCache:
         self._ship, self._outline_only = ship, outline_only
         self._kept: tuple[Camera, Pose, View] | None = None
 
-    def get(self, camera: Camera, pose: Pose) -> View:
+    def get(self, camera: Camera, pose: Pose, least_step: int = 1) -> View:
         if self._kept:
             built_for, built_at, view = self._kept
             turn_limit = 0.08 * camera.width / camera.fx if view.overflows else np.inf
             poses = built_at.rotation, built_at.translation, pose.rotation, pose.translation
-            if camera == built_for and _is_near(*poses, turn_limit):
+            if (
+                camera == built_for
+                and view.step == _step(view.size, least_step)
+                and _is_near(*poses, turn_limit)
+            ):
                 return view
-        self._kept = camera, pose, build_view(self._ship, camera, pose, self._outline_only)
+        self._kept = camera, pose, build_view(self._ship, camera, pose, least_step, self._outline_only)
         return self._kept[2]
 
 
 def build_view(
-    ship: Ship, camera: Camera, pose: Pose, outline_only: bool = False, resolution: float = 1600.0
+    ship: Ship, camera: Camera, pose: Pose, least_step: int = 1, outline_only: bool = False
 ) -> View:
-    """For a ship that is larger than `resolution` pixels, the view leaves out the finer detail."""
+    """The view leaves out detail that is too fine for its step."""
     edges, mesh = ship.edges, ship.mesh
     field = np.clip(camera.field, -3.0, 3.0)
     candidates, size, overflows = _sample_edges(
         edges.ends, edges.sharp, edges.normals, pose.rotation, pose.translation, field, camera.fx
     )
-    step = 1 + int(size / resolution)
+    step = _step(size, least_step)
     surface = mesh.vertices, mesh.faces, mesh.normals, mesh.colours
     points = _probe(
         candidates, ship.rays.tree, surface, pose.viewpoint, camera.fx / step, ship.waterline_z, outline_only
     )
     return View(points, size, step, overflows)
+
+
+def _step(size: float, least_step: int) -> int:
+    return max(least_step, 1 + int(size / RESOLUTION))
 
 
 @njit(cache=True)
@@ -174,6 +184,17 @@ def _look_alike(normals: np.ndarray, colours: np.ndarray, one: int, other: int) 
     return abs(cosine) > CREASE_COSINE and step <= PAINT_STEP
 
 
+@njit(cache=True)
+def _lighter_side(normals: np.ndarray, colours: np.ndarray, one: int, other: int) -> int:
+    cosine, lighter = 0.0, 0.0
+    for axis in range(3):
+        cosine += normals[one, axis] * normals[other, axis]
+        lighter += (float(colours[one, axis]) - float(colours[other, axis])) / 3
+    if min(one, other) < 0 or abs(cosine) < 0.999 or abs(lighter) < 2 * PAINT_STEP:
+        return 0
+    return 1 if lighter > 0 else -1
+
+
 @njit(cache=True, error_model="numpy")
 def _probe(
     candidates: np.ndarray,
@@ -237,6 +258,7 @@ def _probe(
             passed += 1
         if passed:
             point[CLEARANCE], point[OUTWARD] = max(passed - 2, 0), int(sides[0] < 0) - int(sides[1] < 0)
+            point[PAINT] = _lighter_side(normals, colours, sides[0], sides[1])
             (clear if passed > 2 else crowded).append(n)
         if len(clear) == MAX_POINTS:
             break
