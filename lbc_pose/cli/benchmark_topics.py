@@ -22,7 +22,7 @@ with needing_ros():
     from lbc_pose.nodes.measuring import measure_flow, measure_memory, measure_restarts
     from lbc_pose.nodes.observer import observed, use_private_domain
 
-SHAPE, FAST_RATE, SLOW_RATE = (1024, 1280), 60, 10
+SHAPE, FAST_RATE = (1024, 1280), 60
 SPEEDS = (1, 2, 3, 4, 6, 10)
 OVERLOADED = 0.9  # the rates stop rising once less than this share of the frames comes through
 MEMORY_SAMPLES = 6
@@ -121,4 +121,5 @@ def _memory(recording: Path, extent: Extent, log: Any) -> Outcome:
     return Outcome([Table("Resident memory, MB", rows)], notes=[f"{poses:,} valid poses."])
 
 
-PARTS = {"latency": (_latency, FAST_RATE), "restarts": (_restarts, SLOW_RATE), "memory": (_memory, SLOW_RATE)}
+# What measures each part, and its frame rate.
+PARTS = {"latency": (_latency, FAST_RATE), "restarts": (_restarts, 20), "memory": (_memory, 10)}

@@ -118,4 +118,4 @@ class Input:
                 return (
                     f"QoS mismatch with {publisher.node_name}: {reason.removeprefix('ERROR: ').rstrip(';')}"
                 )
-        return f"{publishers[0].node_name} sends nothing" if publishers else "nobody publishes it"
+        return "its publisher sends nothing" if publishers else "nobody publishes it"
