@@ -61,7 +61,7 @@ def test_degenerate_landmarks_give_no_pose(ship, points):
     assert PoseSolver(ship, None).solve(Landmarks(0, CAMERA, points)).poses == ()
 
 
-def test_a_return_means_less_at_a_grazing_angle_and_nothing_at_an_edge(ship):
+def test_a_return_means_less_at_a_grazing_angle_and_little_at_an_edge(ship):
     def fix(target):
         pose = Pose.looking_at(EYE, np.array(target, float))
         return pose, fix_range(
@@ -72,5 +72,5 @@ def test_a_return_means_less_at_a_grazing_angle_and_nothing_at_an_edge(ship):
         pose, found = fix(target)
         assert found.distance == pytest.approx(pose.distance)
         assert low <= found.sigma < high
-    assert fix((-55, 0, 0.05))[1] is None
+    assert fix((0, 30.99, 0))[1].sigma > 100
     assert fix((0, 80, 0))[1] is None

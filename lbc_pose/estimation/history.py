@@ -36,12 +36,6 @@ class PoseHistory:
         index, back = found
         return self._poses[index].interpolate(self._poses[index - 1], back) if back else self._poses[index]
 
-    def range_rate(self) -> float:
-        """Over the last dozen frames; 0 until there are two."""
-        first = max(len(self._poses) - 12, 0)
-        elapsed = (self._stamps[-1] - self._stamps[first]) / NS_PER_S
-        return (self._poses[-1].distance - self._poses[first].distance) / elapsed if elapsed else 0.0
-
     def between_frames(self, stamp_ns: int) -> tuple[Pose, float] | None:
         """The pose at a stamp, and how far off, in radians, interpolation may leave the camera's pointing."""
         pose, found = self.at(stamp_ns), self._locate(stamp_ns)

@@ -9,7 +9,7 @@ from lbc_pose.measurements import Laser, RangeReading
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.rays import Tree, cast_ray, new_stack
 
-FOOTPRINT_SIGMAS = 2.5  # this much of the beam's uncertain direction must land on one plane
+FOOTPRINT_SIGMAS = 2.5  # any step in the surface within this much of the beam's direction widens the sigma
 
 
 def is_return(reading: RangeReading) -> bool:
@@ -19,7 +19,7 @@ def is_return(reading: RangeReading) -> bool:
 def fix_range(
     ship: Ship, laser: Laser, reading: RangeReading, pose: Pose, covariance: np.ndarray, pointing_sigma: float
 ) -> RangeFix | None:
-    """None if, from `pose`, the beam misses the ship or passes too near an edge for the range to mean anything.
+    """None if, from `pose`, the beam misses the ship.
 
     `covariance` is the pose's; `pointing_sigma` is how far the camera may have turned by the reading's time.
     """
@@ -34,7 +34,7 @@ def fix_range(
         pose.translation,
         covariance,
         pointing,
-        laser.sigma,
+        ship.length,
     )
     if not np.isfinite(variance):
         return None
@@ -60,7 +60,7 @@ def _intersect(
     translation: np.ndarray,
     covariance: np.ndarray,
     pointing_sigma: float,
-    range_sigma: float,
+    ship_length: float,
 ) -> tuple[float, float]:
     """The expected range, and the variance of its difference from the origin's distance."""
     start, beam, stack = (origin - translation) @ rotation, direction @ rotation, new_stack()
@@ -71,15 +71,17 @@ def _intersect(
     sight = np.concatenate((translation / np.linalg.norm(translation), np.zeros(3)))
     across = np.cross(direction, np.array([0.0, 1.0, 0.0]))
     across /= np.linalg.norm(across)
+    leap = 0.0
     for side in (across, np.cross(direction, across)):
         drift = np.concatenate((side - (side @ sight[:3]) * sight[:3], np.cross(arm, side)))
         spread = FOOTPRINT_SIGMAS * np.sqrt(pointing_sigma**2 + drift @ covariance @ drift / expected**2)
         for sign in (-1.0, 1.0):
             ray = (direction + sign * spread * side) @ rotation
             on_plane = expected * (normals[face] @ beam) / (normals[face] @ ray)
-            if not abs(cast_ray(tree, stack, start, ray)[0] - on_plane) < range_sigma:
-                return np.inf, np.inf
+            leap = max(leap, min(abs(cast_ray(tree, stack, start, ray)[0] - on_plane), ship_length))
     normal = rotation @ normals[face]
     jacobian = range_jacobian(normal, direction, arm) - sight
     obliqueness = 1 / (normal @ direction) ** 2 - 1
-    return expected, jacobian @ covariance @ jacobian + (pointing_sigma * expected) ** 2 * obliqueness
+    return expected, jacobian @ covariance @ jacobian + (pointing_sigma * expected) ** 2 * obliqueness + (
+        leap / 2
+    ) ** 2

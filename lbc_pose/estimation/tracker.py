@@ -39,6 +39,7 @@ class Tracker:
         self._fix: RangeFix | None = None
         self._last: tuple[int, Pose] | None = None
         self._sound_ns = -NS_PER_S
+        self._range_rate: float | None = None  # for when the filter gives no seed
         self._seed: Estimate | None = None
         self._offered: Candidates | None = None
         _compile(CUES[cues](ship), ship)
@@ -107,6 +108,7 @@ class Tracker:
                 self._last = frame.stamp_ns, fit.pose
         else:
             self._follower.accept(fit)
+            self._learn_range_rate(frame.stamp_ns, fit.pose)
             self._last, self._sound_ns = (frame.stamp_ns, fit.pose), frame.stamp_ns
             if self._ranging:
                 self._fix = self._fix or self._ranging.fix(self._history, fit.covariance)
@@ -122,7 +124,7 @@ class Tracker:
         if not (self._fit and self._fix and self._frame):
             return self._fit.pose if self._fit else None
         age = (self._frame.stamp_ns - self._fix.stamp_ns) / NS_PER_S
-        distance = self._fix.distance + self._history.range_rate() * age
+        distance = self._fix.distance + (self._range_rate or 0.0) * age
         return refit(self._fit.rows, self._fit.pose, (4, 2, 2), (distance, self._fix.sigma))
 
     def _predict(self, stamp_ns: int, pose: Pose, now_ns: int) -> tuple[Pose, float]:
@@ -131,7 +133,20 @@ class Tracker:
         if seed and seed.twist is not None and abs(now_ns - seed.stamp_ns) <= 2 * MAX_AGE_NS:
             assert seed.twist_covariance is not None
             pose, speed = pose.stepped(seed.twist, seconds), min(speed, seed.twist_covariance[2, 2] ** 0.5)
+        elif self._range_rate is not None:
+            pose, speed = (
+                pose.stepped(
+                    np.append(pose.translation / pose.distance, np.zeros(3)), self._range_rate * seconds
+                ),
+                speed / 4,
+            )
         return pose, min(speed * seconds / (pose.distance + 1e-9), 0.5)
+
+    def _learn_range_rate(self, stamp_ns: int, pose: Pose) -> None:
+        if self._last and self._last[0] == self._sound_ns and 0 < stamp_ns - self._sound_ns <= MAX_AGE_NS:
+            rate = (pose.distance - self._last[1].distance) * NS_PER_S / (stamp_ns - self._sound_ns)
+            known = rate if self._range_rate is None else self._range_rate
+            self._range_rate = known + 0.2 * (rate - known)
 
     def _try_candidates(self, frame: Frame, offered: Candidates) -> None:
         late, rows = offered.stamp_ns != frame.stamp_ns, NO_ROWS
@@ -155,10 +170,14 @@ class Tracker:
     def _has_leapt(self, stamp_ns: int, pose: Pose) -> bool:
         """Whether a newly found ship is at another range than the last trusted one should be by now."""
         seed = self._seed
-        if not (seed and seed.pose and seed.velocity is not None):
+        if not (seed and seed.pose) or seed.velocity is None or seed.velocity_covariance is None:
             return False
-        expected = np.linalg.norm(seed.pose.viewpoint + seed.velocity * (stamp_ns - seed.stamp_ns) / NS_PER_S)
-        return bool(abs(pose.distance - expected) > LEAP * expected)
+        seconds, outward = (stamp_ns - seed.stamp_ns) / NS_PER_S, seed.pose.viewpoint / seed.pose.distance
+        expected = seed.pose.distance + outward @ seed.velocity * seconds
+        slack = min(
+            3 * abs(seconds) * (outward @ seed.velocity_covariance @ outward) ** 0.5, 3 * LEAP * expected
+        )
+        return bool(abs(pose.distance - expected) > LEAP * expected + slack)
 
 
 def _compile(follower: EdgeFollower | RegionFollower, ship: Ship) -> None:
