@@ -7,6 +7,7 @@ from lbc_pose.ship.model import Ship
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # as Humble always does
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lbc_pose.estimation.edge_fit import Fit, fit_edges
-from lbc_pose.estimation.integrity import edge_objection, is_worth_following
+from lbc_pose.estimation.integrity import MIN_PRECISION, edge_objection, is_worth_following
 from lbc_pose.estimation.residuals import ROW_SIZE
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
@@ -68,19 +68,20 @@ class EdgeFollower:
             return best
         self._trust_paint = not kept[0]
         fit = self._close_in(frame, start, landmark_rows, moved)
-        if not edge_objection(fit) and fit.support() > best.support() + (0 if self._trust_paint else 0.1):
+        if not self.objection(fit) and fit.support() > best.support() + (0 if self._trust_paint else 0.1):
             return fit
         self._trust_paint = kept[0]
-        if edge_objection(best) and view.step < min(MAX_STEP, view.size / FEWEST_STEPS - 1):
+        if self.objection(best) and view.step < min(MAX_STEP, view.size / FEWEST_STEPS - 1):
             self._least_step = view.step + 1
             fit = self._close_in(frame, best.pose, landmark_rows, False)
-            if not edge_objection(fit):
+            if not self.objection(fit):
                 return fit
             self._least_step = kept[1]
         return best
 
     def objection(self, fit: Fit) -> str:
-        return edge_objection(fit)
+        # A coarser step forgives more, so fewer edges may be out of place.
+        return edge_objection(fit, CLEAN_PRECISION if self._least_step > 1 else MIN_PRECISION)
 
     def has_collapsed(self, fit: Fit) -> bool:
         return fit.agreeing < COLLAPSE * self._usual_support * fit.looked
@@ -91,8 +92,8 @@ class EdgeFollower:
         )
 
     def _is_settled(self, fit: Fit) -> bool:
-        enough = max(SLUMP * self._usual_support * fit.looked, CLEAN_PRECISION * fit.found)
-        return fit.agreeing >= enough and not edge_objection(fit)
+        slumped = fit.agreeing < SLUMP * self._usual_support * fit.looked
+        return not slumped and not edge_objection(fit, CLEAN_PRECISION)
 
     def _slide(self, frame: Frame, start: Pose, best: Fit, shares: np.ndarray) -> Fit:
         """Try other distances. Over the deck, one cross line is easily taken for the next."""
@@ -105,7 +106,7 @@ class EdgeFollower:
         """Go back to a finer step if the image now allows it."""
         self._least_step -= 1
         finer = self._refine(frame, fit.pose, NO_ROWS, TIGHT, 0.0)
-        if not edge_objection(finer) and finer.agreeing >= CLEAN_PRECISION * finer.found:
+        if not edge_objection(finer, CLEAN_PRECISION):
             return finer
         self._least_step += 1
         return fit

@@ -13,6 +13,7 @@ MIN_AGREEING_SHARE = 0.3  # of all lines; in haze many edges do not show at all
 MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in the right place
 
 
+MAX_REFUSALS = 5
 LANDMARK_SIGMAS = 4.0
 MIN_LANDMARK_SHARE, MIN_SEEN_SHARE = 0.7, 0.55  # in their place: of those reported, and of those in view
 CHECK_EVERY_NS, RETRY_EVERY_NS, CHECK_EXPIRES_NS = NS_PER_S, NS_PER_S // 5, 3 * NS_PER_S
@@ -25,10 +26,10 @@ def is_worth_following(fit: Fit) -> bool:
     return fit.agreeing >= max(15, 0.15 * fit.looked, 0.45 * fit.found)
 
 
-def edge_objection(fit: Fit) -> str:
+def edge_objection(fit: Fit, precision: float) -> str:
     if fit.agreeing < max(MIN_AGREEING_LINES, MIN_AGREEING_SHARE * fit.looked):
         return f"only {fit.agreeing} of {fit.looked} edges are seen"
-    if fit.agreeing < MIN_PRECISION * fit.found:
+    if fit.agreeing < precision * fit.found:
         return f"{fit.found - fit.agreeing} of {fit.found} edges are out of place"
     if not fit.all_round:
         return "the edges of one part of the ship are out of place"
@@ -39,8 +40,9 @@ def uncertainty_objection(pose: Pose, covariance: np.ndarray) -> str:
     x, y, z, about_x, about_y, about_z = covariance.diagonal().tolist()
     if not about_x + about_y + about_z < MAX_ROTATION_SIGMA**2:
         return "the attitude is too uncertain"
-    if not x + y + z < (MAX_TRANSLATION_SIGMA * pose.distance) ** 2:
-        return "the range is too uncertain"
+    # Across the line of sight the sigma is the camera's own shake, which is well known and needs less margin.
+    if not (x + y) / 3 + z < (MAX_TRANSLATION_SIGMA * pose.distance) ** 2:
+        return "the position is too uncertain"
     return ""
 
 
@@ -51,6 +53,7 @@ class LandmarkCheck:
         self._landmarks = landmarks
         self._agreed_ns: int | None = None
         self._asked_ns = 0
+        self._refusals = 0
 
     def revoke(self) -> None:
         self._agreed_ns = None
@@ -77,7 +80,9 @@ class LandmarkCheck:
             agrees = False
         # Over the deck too few landmarks remain to ask; an unbroken track keeps its standing.
         out_of_view = self._agreed_ns is not None and in_view < MIN_LANDMARKS + 2
-        if agrees or out_of_view:
+        # Asked often enough, the networks will once agree with a look-alike: each refusal must be made up for.
+        self._refusals = max(self._refusals - 1, 0) if agrees else min(self._refusals + 1, MAX_REFUSALS)
+        if (agrees and not self._refusals) or out_of_view:
             self._agreed_ns = stamp_ns
         return bool(agrees or out_of_view)
 

@@ -20,7 +20,7 @@ from lbc_pose.ship.model import Ship
 CUES: dict[str, type[EdgeFollower | RegionFollower]] = {"edges": EdgeFollower, "region": RegionFollower}
 MAX_AGE_NS = NS_PER_S // 2  # of a pose or a candidate that is still worth starting from
 MAX_SPEED = 0.32  # ship lengths a second, assumed until the filter knows better
-LEAP = 0.015  # of the distance
+LEAP = 0.05  # of the distance; the laser objects to a smaller one without being asked
 
 
 class Tracker:
@@ -38,7 +38,7 @@ class Tracker:
         self._fit: Fit | None = None
         self._fix: RangeFix | None = None
         self._last: tuple[int, Pose] | None = None
-        self._sound_ns = -NS_PER_S
+        self._sound: tuple[int, float] | None = None  # stamp and distance of the last pose whose edges fitted
         self._range_rate: float | None = None  # for when the filter gives no seed
         self._seed: Estimate | None = None
         self._offered: Candidates | None = None
@@ -104,12 +104,12 @@ class Tracker:
         if reason:
             self._landmark_check.revoke()
             # For a moment, the last sound pose is a better start than this one.
-            if abs(frame.stamp_ns - self._sound_ns) > MAX_AGE_NS // 2:
+            if not self._sound or abs(frame.stamp_ns - self._sound[0]) > MAX_AGE_NS // 2:
                 self._last = frame.stamp_ns, fit.pose
         else:
             self._follower.accept(fit)
-            self._learn_range_rate(frame.stamp_ns, fit.pose)
-            self._last, self._sound_ns = (frame.stamp_ns, fit.pose), frame.stamp_ns
+            self._follow_range(frame.stamp_ns, fit.pose.distance)
+            self._last = frame.stamp_ns, fit.pose
             if self._ranging:
                 self._fix = self._fix or self._ranging.fix(self._history, fit.covariance)
                 reason = self._ranging.objection(frame.stamp_ns)
@@ -142,11 +142,20 @@ class Tracker:
             )
         return pose, min(speed * seconds / (pose.distance + 1e-9), 0.5)
 
-    def _learn_range_rate(self, stamp_ns: int, pose: Pose) -> None:
-        if self._last and self._last[0] == self._sound_ns and 0 < stamp_ns - self._sound_ns <= MAX_AGE_NS:
-            rate = (pose.distance - self._last[1].distance) * NS_PER_S / (stamp_ns - self._sound_ns)
-            known = rate if self._range_rate is None else self._range_rate
-            self._range_rate = known + 0.2 * (rate - known)
+    def _follow_range(self, stamp_ns: int, distance: float) -> None:
+        """Learn the closing speed from a sound pose, or notice that it cannot be the ship it was."""
+        last, self._sound = self._sound, (stamp_ns, distance)
+        if last is None or stamp_ns == last[0]:
+            return
+        seconds, known = (stamp_ns - last[0]) / NS_PER_S, self._range_rate
+        slack = LEAP * distance + (MAX_SPEED * self._ship.length * seconds if known is None else 0.0)
+        if abs(distance - last[1] - (known or 0.0) * seconds) > slack:
+            self._range_rate = None
+            if self._ranging:
+                self._ranging.doubt_camera()
+        elif seconds > 0:
+            rate = (distance - last[1]) / seconds
+            self._range_rate = rate if known is None else known + 0.15 * (rate - known)
 
     def _try_candidates(self, frame: Frame, offered: Candidates) -> None:
         late, rows = offered.stamp_ns != frame.stamp_ns, NO_ROWS
@@ -162,22 +171,9 @@ class Tracker:
             if not self._fit or fit.support() >= self._fit.support():
                 self._fit = fit
                 self._landmark_check.revoke()
-                if self._ranging and is_worth_following(fit) and self._has_leapt(frame.stamp_ns, fit.pose):
-                    self._ranging.doubt_camera()
-        if self._fit and not late:
-            self._landmark_check.compare(frame.stamp_ns, offered.landmarks, frame.camera, self._fit.pose)
 
-    def _has_leapt(self, stamp_ns: int, pose: Pose) -> bool:
-        """Whether a newly found ship is at another range than the last trusted one should be by now."""
-        seed = self._seed
-        if not (seed and seed.pose) or seed.velocity is None or seed.velocity_covariance is None:
-            return False
-        seconds, outward = (stamp_ns - seed.stamp_ns) / NS_PER_S, seed.pose.viewpoint / seed.pose.distance
-        expected = seed.pose.distance + outward @ seed.velocity * seconds
-        slack = min(
-            3 * abs(seconds) * (outward @ seed.velocity_covariance @ outward) ** 0.5, 3 * LEAP * expected
-        )
-        return bool(abs(pose.distance - expected) > LEAP * expected + slack)
+        if self._fit and not late and not self._follower.objection(self._fit):
+            self._landmark_check.compare(frame.stamp_ns, offered.landmarks, frame.camera, self._fit.pose)
 
 
 def _compile(follower: EdgeFollower | RegionFollower, ship: Ship) -> None:

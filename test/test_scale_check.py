@@ -1,0 +1,31 @@
+import pytest
+
+from lbc_pose.estimation.scale_check import ScaleCheck
+from lbc_pose.measurements import NS_PER_S
+
+
+def objections(excesses, sigma=0.001):
+    check, said = ScaleCheck(), []
+    for index, excess in enumerate(excesses):
+        check.compare(excess, sigma, 3e-4, 0.0)
+        said.append(check.objection(index * NS_PER_S // 10))
+    return said
+
+
+@pytest.mark.parametrize(("excess", "sigma"), [(0.02, 0.001), (-0.02, 0.008), (-0.2, 0.001), (2.28, 0.001)])
+def test_a_wrong_scale_never_passes(excess, sigma):
+    said = objections([excess] * 30, sigma)
+    assert all(said) and "disagree" in said[-1]
+
+
+def test_one_chance_echo_does_not_outvote_a_wrong_scale():
+    assert all(objections([-0.21] * 5 + [0.001] + [-0.21] * 20))
+
+
+def test_sea_and_spray_do_not_unseat_a_confirmed_camera():
+    assert not any(objections([0.0] + [0.3] * 12 + [0.0] * 9 + [-0.02, -0.07, 0.0, -0.5, -0.04, 0.0]))
+
+
+def test_a_silent_laser_is_waited_for_briefly():
+    check = ScaleCheck()
+    assert check.objection(0) and not check.objection(NS_PER_S // 2)
