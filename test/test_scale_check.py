@@ -20,10 +20,11 @@ def test_a_wrong_scale_never_passes(excess, sigma):
 
 def test_one_chance_echo_does_not_outvote_a_wrong_scale():
     assert all(objections([-0.21] * 5 + [0.001] + [-0.21] * 20))
+    assert all(objections([0.001] + [-0.21] * 20)[3:])
 
 
 def test_sea_and_spray_do_not_unseat_a_confirmed_camera():
-    assert not any(objections([0.0] + [0.3] * 12 + [0.0] * 9 + [-0.02, -0.07, 0.0, -0.5, -0.04, 0.0]))
+    assert not any(objections([0.0] * 3 + [0.3] * 12 + [0.0] * 9 + [-0.02, -0.07, 0.0, -0.5, -0.04, 0.0]))
 
 
 def test_a_silent_laser_is_waited_for_briefly():

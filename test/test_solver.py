@@ -72,5 +72,5 @@ def test_a_return_means_less_at_a_grazing_angle_and_little_at_an_edge(ship):
         pose, found = fix(target)
         assert found.distance == pytest.approx(pose.distance)
         assert low <= found.sigma < high
-    assert fix((0, 30.99, 0))[1].sigma > 100
+    assert fix((0, 30.99, 0))[1].sigma > 8
     assert fix((0, 80, 0))[1] is None

@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     near, far = arguments.range or ship.length * np.array(RANGES_IN_LENGTHS)
     if len(ship.landmarks) < MIN_LANDMARKS:
         raise InputError(
-            f"{arguments.ship}: ship.yaml needs {MIN_LANDMARKS} or more landmarks; 'lbc-pose ship new' picks them"
+            f"{arguments.ship}: ship.yaml needs {MIN_LANDMARKS} or more landmarks; 'ship new' picks them"
         )
     if not 0 < near < far < 100 * ship.length:
         raise InputError("--range must be two distances from above 0 to 100 ship lengths, the nearer first")

@@ -110,7 +110,7 @@ def assess(
 def _remove_glow(
     rows: np.ndarray, brightening: np.ndarray, rotation: np.ndarray, translation: np.ndarray, sigma: float
 ) -> None:
-    """Gamma after blur, and blooming, push every edge towards its dark side. Fit that push and take it out."""
+    """Gamma after blur, and blooming, push every edge towards its dark side. Fit that push and undo it."""
     residuals, by_pose = linearise(rows, rotation, translation)
     jacobians = np.vstack((by_pose, brightening.reshape(1, -1)))
     information, gradient = normal_equations(residuals, jacobians, rows, 1.5)

@@ -44,7 +44,7 @@ class GuidanceSettings:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Guidance:
-    """Metres, seconds and radians, NaN where unknown. Deviations are positive above and to port of the path."""
+    """Metres, seconds and radians, NaN where unknown. Deviations are positive above and to port."""
 
     stamp_ns: int
     valid: bool
@@ -66,7 +66,7 @@ class LandingGuidance:
             -np.array([np.cos(heading), np.sin(heading), 0.0]),
             np.array([-np.sin(heading), np.cos(heading), 0.0]),
         )
-        # Each row, times the position, gives distance to go, height above the path and offset from the centreline.
+        # Times the position: distance to go, height above the path and offset from the centreline.
         self._path = np.stack([astern, np.array([0.0, 0.0, 1.0]) - np.tan(slope) * astern, port])
         self._attitudes: deque[ImuSample] = deque(maxlen=256)
         self._last_valid: tuple[int, float, float] | None = None  # stamp, distance and speed

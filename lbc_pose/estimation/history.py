@@ -22,10 +22,16 @@ class PoseHistory:
     def newest_ns(self) -> int:
         return self._stamps[-1]
 
+    def clear(self) -> None:
+        self._stamps.clear()
+        self._poses.clear()
+
     def add(self, stamp_ns: int, pose: Pose) -> None:
         while self._stamps and self._stamps[-1] >= stamp_ns:
             self._stamps.pop()
             self._poses.pop()
+        if self._stamps and stamp_ns - self._stamps[-1] > MAX_GAP_NS:
+            self.clear()
         self._stamps.append(stamp_ns)
         self._poses.append(pose)
 
@@ -57,9 +63,7 @@ class PoseHistory:
                 break
             earlier = self._stamps[index - 1]
             if earlier + SAME_INSTANT_NS < stamp_ns:
-                return (
-                    (index, (later - stamp_ns) / (later - earlier)) if later - earlier <= MAX_GAP_NS else None
-                )
+                return index, (later - stamp_ns) / (later - earlier)
         return None
 
 

@@ -80,7 +80,7 @@ class LandmarkCheck:
             agrees = False
         # Over the deck too few landmarks remain to ask; an unbroken track keeps its standing.
         out_of_view = self._agreed_ns is not None and in_view < MIN_LANDMARKS + 2
-        # Asked often enough, the networks will once agree with a look-alike: each refusal must be made up for.
+        # Asked often enough, the networks will once agree with a look-alike, so refusals must be made up for.
         self._refusals = max(self._refusals - 1, 0) if agrees else min(self._refusals + 1, MAX_REFUSALS)
         if (agrees and not self._refusals) or out_of_view:
             self._agreed_ns = stamp_ns

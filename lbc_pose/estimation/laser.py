@@ -21,7 +21,7 @@ def fix_range(
 ) -> RangeFix | None:
     """None if, from `pose`, the beam misses the ship.
 
-    `covariance` is the pose's; `pointing_sigma` is how far the camera may have turned by the reading's time.
+    `covariance` is the pose's; `pointing_sigma` is how far the camera may have turned by the reading.
     """
     pointing = float(np.hypot(pointing_sigma, laser.direction_sigma))
     expected, variance = _intersect(
@@ -45,7 +45,7 @@ def fix_range(
 
 @njit(cache=True, error_model="numpy")
 def range_jacobian(normal: np.ndarray, direction: np.ndarray, arm: np.ndarray) -> np.ndarray:
-    """Of the range to a plane, by a pose step; `arm` runs from the ship's origin to the spot. Optical axes."""
+    """Of the range to a plane, by a pose step. In optical axes; `arm` runs from the origin to the spot."""
     return np.concatenate((normal, np.cross(arm, normal))) / (normal @ direction)
 
 

@@ -37,7 +37,7 @@ GYRO_SIGMA = 0.005
 def advance(
     rotation: np.ndarray, vector: np.ndarray, seconds: float, acceleration: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The state `seconds` later and the error's transition matrix. `acceleration` is the camera's, in ship axes."""
+    """The later state and the error's transition matrix. `acceleration` is the camera's, in ship axes."""
     after, transition = vector.copy(), np.eye(SIZE)
     deck_turn = seconds * (
         vector[DECK_RATE : DECK_RATE + 3] + 0.5 * seconds * vector[DECK_ACCELERATION : DECK_ACCELERATION + 3]
@@ -113,7 +113,7 @@ def observe_pose(
     translation: np.ndarray,
     covariance: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """A tracked pose's innovation, its Jacobian by the state's error, its white noise, and the new usual spread.
+    """A tracked pose's innovation, its Jacobian by the state's error, its white noise, and the spread.
 
     The spread is the Cholesky factor of the tracker's covariance, and scales BIAS. It is smoothed, or its own
     flicker would seem to reveal the bias.

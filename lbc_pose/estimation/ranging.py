@@ -26,7 +26,7 @@ class Ranging:
         fix_range(ship, laser, RangeReading(0, 1.0), Pose.identity(), np.eye(6), 0.0)  # compiles it
 
     def doubt_camera(self) -> None:
-        self._check = ScaleCheck()
+        self._check = ScaleCheck(witnesses=2)
 
     def objection(self, stamp_ns: int) -> str:
         return self._check.objection(stamp_ns)

@@ -1,4 +1,4 @@
-"""The plain sparse region cue (Stoiber et al. 2022): the outline against histograms of ship and background."""
+"""The plain sparse region cue (Stoiber et al. 2022): the outline between two histograms."""
 
 import numpy as np
 from numba import njit, types

@@ -130,7 +130,7 @@ def fit_pose(
     translation: np.ndarray,
     leniencies: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One Newton step for each of `leniencies`, which widen the robust loss so that it can close in gradually.
+    """One Newton step for each of `leniencies`, which widen the robust loss so that it closes in gradually.
 
     The laser's distance and the camera's expected place in the ship frame each come with a sigma.
     """

@@ -17,7 +17,9 @@ Comparison = tuple[float, float]  # the share by which the laser's distance is t
 
 
 class ScaleCheck:
-    def __init__(self) -> None:
+    def __init__(self, witnesses: int = 1) -> None:
+        """`witnesses` readings must agree before the camera is believed."""
+        self._witnesses, self._established = witnesses, False
         self._comparisons: deque[Comparison] = deque(maxlen=COMPARISONS)
         self._since_ns: int | None = None
         self._vouched = self._hopeless = False
@@ -36,14 +38,16 @@ class ScaleCheck:
         against = sum(abs(each - typical) < 3 * spread + 0.15 * abs(typical) for each, spread in far)
         backing = sum(abs(each - typical) > 3 * spread for each, spread in near)
         outvoted = against >= backing and against > 0
-        explained = self._vouched and abs(typical) > OTHER_ECHO
+        explained = self._established and abs(typical) > OTHER_ECHO
         quorate = against >= QUORUM or bool(self._disagreement)
         self._disagreement = typical if outvoted and quorate and not explained else 0.0
 
         if near and not outvoted:  # readings too vague to speak alone may do so together
             weight = sum(spread**-2 for _, spread in near)
             mean, doubt = sum(each * spread**-2 for each, spread in near) / weight, weight**-0.5
-            self._vouched |= abs(mean) < tolerance and abs(mean) + 2 * doubt < VOUCHING
+            if abs(mean) < tolerance and abs(mean) + 2 * doubt < VOUCHING:
+                self._vouched |= len(near) >= self._witnesses
+                self._established |= len(near) >= QUORUM
             self._disagreement = mean if abs(mean) > tolerance + 2 * doubt else 0.0
         self._shaky = self._shaky + 1 if pointing_sigma > HOPELESS_POINTING else 0
         self._hopeless |= self._shaky >= 2 and not outvoted

@@ -99,7 +99,6 @@ class Tracker:
             self._fit = None
             self._landmark_check.revoke()
             return Track(frame.stamp_ns, False, "no ship is seen")
-        self._history.add(frame.stamp_ns, fit.pose)
         reason = self._follower.objection(fit)
         if reason:
             self._landmark_check.revoke()
@@ -110,6 +109,7 @@ class Tracker:
             self._follower.accept(fit)
             self._follow_range(frame.stamp_ns, fit.pose.distance)
             self._last = frame.stamp_ns, fit.pose
+            self._history.add(*self._last)
             if self._ranging:
                 self._fix = self._fix or self._ranging.fix(self._history, fit.covariance)
                 reason = self._ranging.objection(frame.stamp_ns)
@@ -151,6 +151,7 @@ class Tracker:
         slack = LEAP * distance + (MAX_SPEED * self._ship.length * seconds if known is None else 0.0)
         if abs(distance - last[1] - (known or 0.0) * seconds) > slack:
             self._range_rate = None
+            self._history.clear()
             if self._ranging:
                 self._ranging.doubt_camera()
         elif seconds > 0:

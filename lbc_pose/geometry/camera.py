@@ -90,7 +90,7 @@ class Camera:
         return _unproject_all(self.lens, np.ascontiguousarray(pixels, np.float64))
 
     def contains(self, pixels: np.ndarray) -> np.ndarray:
-        return ((pixels >= 0) & (pixels <= (self.width - 1, self.height - 1))).all(axis=-1)
+        return np.asarray(((pixels >= 0) & (pixels <= (self.width - 1, self.height - 1))).all(axis=-1))
 
 
 @njit(cache=True)

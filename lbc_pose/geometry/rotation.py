@@ -31,7 +31,7 @@ def quaternion_of(rotation: np.ndarray) -> np.ndarray:
     """x, y, z, w with w >= 0, computed from the largest component for precision."""
     quaternion = np.empty(4)
     trace = rotation[0, 0] + rotation[1, 1] + rotation[2, 2]
-    i = np.argmax(np.diag(rotation))
+    i = int(np.argmax(np.diag(rotation)))
     if trace >= rotation[i, i]:
         for axis in range(3):
             j, k = (axis + 1) % 3, (axis + 2) % 3

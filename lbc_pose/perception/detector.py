@@ -58,7 +58,7 @@ class LandmarkDetector:
         return Landmarks(frame.stamp_ns, frame.camera, best)
 
     def _proposals(self, frame: Frame) -> Iterator[Window]:
-        """Crops worth a look, likeliest first. The finer overview finds a ship too small for the coarse one."""
+        """Crops worth a look, likeliest first. The finer overview is for a very small ship."""
         for side in (OVERVIEW_SIDE, 2 * OVERVIEW_SIDE):
             overview = Window.overview(frame.camera, side)
             maps = self._detector(overview.cut(frame.image))

@@ -37,7 +37,7 @@ def prefetch(image: np.ndarray, pixels: np.ndarray, radius: int) -> None:
         if 0 <= pixels[i, 0] < image.shape[1] and radius <= pixels[i, 1] < image.shape[0] - radius:
             column = np.int64(image.ctypes.data) + int(pixels[i, 0]) * image.strides[1]
             for row in range(int(pixels[i, 1]) - radius, int(pixels[i, 1]) + radius + 1):
-                _prefetch_address(column + row * image.strides[0])
+                _prefetch_address(column + row * image.strides[0])  # type: ignore[call-arg]
 
 
 @njit(

@@ -23,7 +23,7 @@ LONG_EDGE = (
 )
 
 # Columns of `View.points`. TANGENT is a unit vector. CLEARANCE counts the rings of PROBES that show no other
-# edge. OUTWARD is +1 or -1 if the background lies on the side (ty, -tx) of the image tangent or opposite; else 0.
+# edge. OUTWARD is +1 if the background lies on the side (ty, -tx) of the image tangent, -1 if opposite, or 0.
 # PAINT is likewise the side with the much lighter paint, where both are one flat surface.
 POSITION, TANGENT, CLEARANCE, OUTWARD, PAINT, COLUMNS = 0, 3, 6, 7, 8, 9
 # Pixels across and along the edge, mirrored to both sides.
@@ -93,7 +93,7 @@ def _is_near(
     distance, new_distance = np.linalg.norm(eye) + 1e-9, np.linalg.norm(new_eye) + 1e-9
     swing = new_eye / new_distance - eye / distance
     # At a shallow slope the deck's foreshortening changes much faster than anything else.
-    return (
+    return bool(
         abs(new_distance / distance - 1) < 0.12
         and abs(swing[2]) < 0.004 + 0.08 * abs(eye[2]) / distance
         and np.hypot(swing[0], swing[1]) < 0.02
@@ -177,10 +177,10 @@ def _sample_edges(
 def _look_alike(normals: np.ndarray, colours: np.ndarray, one: int, other: int) -> bool:
     if one < 0 or other < 0:
         return one == other
-    cosine, step = 0.0, 0
+    cosine, step = 0.0, 0.0
     for axis in range(3):
         cosine += normals[one, axis] * normals[other, axis]
-        step = max(step, abs(np.int64(colours[one, axis]) - np.int64(colours[other, axis])))
+        step = max(step, abs(float(colours[one, axis]) - float(colours[other, axis])))
     return abs(cosine) > CREASE_COSINE and step <= PAINT_STEP
 
 

@@ -24,7 +24,7 @@ class Waves:
     ) -> None:
         shape = (len(amplitudes), len(weights))
         self._amplitudes = np.outer(amplitudes, weights)
-        self._rates = 2 * np.pi / np.exp(rng.uniform(*np.log(periods), shape))
+        self._rates = 2 * np.pi / np.exp(rng.uniform(np.log(periods[0]), np.log(periods[1]), shape))
         self._phases = rng.uniform(0, 2 * np.pi, shape)
 
     def __call__(self, time: float) -> np.ndarray:

@@ -84,7 +84,7 @@ class Examples:
     ) -> View | None:
         pixels = camera.project(pose.apply(self._ship.landmarks))
         crop = Window.around(pixels, camera)
-        return crop and View(camera, pose, pixels, crop, world_from_ship, photo)
+        return View(camera, pose, pixels, crop, world_from_ship, photo) if crop else None
 
     def _patch(self, rng: Rng, view: View, window: Window, shown: bool) -> np.ndarray:
         if view.photo is not None:
@@ -106,7 +106,7 @@ class Examples:
 
 
 def _inside(points: np.ndarray, window: Window) -> np.ndarray:
-    return ((points > -0.5) & (points < (window.width - 0.5, window.height - 0.5))).all(axis=1)
+    return np.all((points > -0.5) & (points < (window.width - 0.5, window.height - 0.5)), axis=1)
 
 
 def _stack(examples: list) -> Batch:

@@ -139,11 +139,13 @@ def degrade(rng: Rng, image: np.ndarray) -> np.ndarray:
         cv2.rectangle(image, corner.tolist(), (corner + rng.integers(2, 22, 2)).tolist(), rng.uniform(), -1)
     blur = rng.uniform(0.2, 0.8) * (2.0 if rng.uniform() < 0.12 else 1.0) * rng.uniform(0.8, 1.2, 2)
     image = cv2.GaussianBlur(image, (0, 0), blur[0], sigmaY=blur[1])
-    image = cv2.pow(np.clip(image, 1e-3, 1.1), rng.uniform(0.45, 1.3))
-    image += rng.uniform() ** 2 * 0.012 * rng.standard_normal(image.shape, np.float32)
+    image = np.clip(image, 1e-3, 1.1) ** rng.uniform(0.45, 1.3)
+    grainy = (image + rng.uniform() ** 2 * 0.012 * rng.standard_normal(image.shape, np.float32)).astype(
+        np.float32
+    )
     if rng.uniform() < 0.25:
-        image.flat[rng.integers(0, image.size, rng.integers(1, 100))] += rng.uniform(0, 0.08)
-    return image
+        grainy.flat[rng.integers(0, image.size, rng.integers(1, 100))] += rng.uniform(0, 0.08)
+    return grainy
 
 
 def _is_lopsided(ship: Ship) -> bool:

@@ -58,7 +58,8 @@ class Trainer:
 
     def train(self, steps: int) -> None:
         self._networks.train()
-        saved_at, recent = time.monotonic(), []
+        saved_at = time.monotonic()
+        recent: list[tuple[float, float]] = []
         with tqdm(
             total=steps, initial=min(self.step, steps), unit="step", smoothing=0.01, mininterval=2
         ) as bar:
