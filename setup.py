@@ -42,7 +42,7 @@ setup(
         "pymavlink",
         "pyserial",
         "pyyaml",
-        "rosbags>=0.11.9",
+        "rosbags==0.11.9",
         "scipy",
         "tqdm",
         "trimesh",
@@ -57,7 +57,7 @@ setup(
         "genicam": ["harvesters", "genicam==1.6.0"],
         "gpu": ["onnxruntime-gpu"],
         "train": ["torch", "onnx", "onnxscript"],
-        "dev": ["mypy", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
+        "dev": ["evo", "mypy", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
