@@ -35,7 +35,7 @@ LAST_LENIENCIES = np.array([1.0])
 GLOW_SIGMA = 0.5  # pixels, for an edge from black
 AGREEING_PIXELS = 0.75
 # Neighbouring lines share much of their error, so the fit is this much less certain than their number says.
-SHARED_ERROR = 1.48
+SHARED_ERROR = 1.3
 
 
 class Fit(NamedTuple):
