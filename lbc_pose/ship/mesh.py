@@ -1,5 +1,6 @@
 """Triangles with one colour each."""
 
+import gc
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +31,12 @@ class Mesh:
 
 def load_mesh(path: Path) -> Mesh:
     """Any format that trimesh reads; its parts are joined."""
+    mesh = _read(path)
+    gc.collect()  # trimesh's copies of the mesh are held in reference cycles
+    return mesh
+
+
+def _read(path: Path) -> Mesh:
     import trimesh  # slow to import, and not every process needs a mesh
 
     if not path.is_file():
