@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Restart:
     last_valid_s: float | None  # the last valid guidance before the gap; None if there was no gap
     valid_again_s: float | None
     running_again_s: float
-    reason: str  # the first that guidance gave
+    reason: str  # the one that guidance gave most
     poses: int
     misleading: int
 
@@ -98,7 +99,7 @@ def measure_restarts(run: ObservedGraph, nodes: Iterable[str]) -> list[Restart]:
             if at > killed_ns and stamp_ns_of(pose.header) in truth_at
         ]
         return Restart(
-            node, *gap, (running_ns - killed_ns) / NS_PER_S, [*reasons, ""][0], len(wrong), sum(wrong)
+            node, *gap, (running_ns - killed_ns) / NS_PER_S, mode(reasons or [""]), len(wrong), sum(wrong)
         )
 
     run.spin(until=lambda: truths)
