@@ -47,6 +47,8 @@ class Fit(NamedTuple):
     agreeing: int  # of those, with the edge where the pose puts it
     all_round: bool  # the agreeing lines hold a fair share of the information on every way the pose can move
 
+    close: bool = False  # the ship overflows the frame
+
     def support(self) -> float:
         """Edges in place count for a pose, and edges out of place against it."""
         return (self.agreeing - 0.5 * (self.found - self.agreeing)) / max(self.looked, 100)
@@ -79,7 +81,7 @@ def fit_edges(
         error_px,
         trust_paint,
     )
-    return Fit(Pose(rotation, translation), covariance, rows, *support)
+    return Fit(Pose(rotation, translation), covariance, rows, *support, close=view.overflows)
 
 
 @njit(cache=True, error_model="numpy")
@@ -92,7 +94,7 @@ def assess(
     found, agreeing, squares = 0, 0, 0.0
     for i in range(len(rows)):
         if np.isfinite(rows[i, SIGMA]):
-            agrees = abs(residuals[i]) < tolerance
+            agrees = abs(residuals[i]) < min(max(tolerance, 2 * rows[i, SIGMA]), 1.4 * tolerance)
             found, agreeing = found + 1, agreeing + agrees
             weights[i], surplus[i] = (
                 robust_weight(residuals[i], rows[i, SIGMA], 1.0),

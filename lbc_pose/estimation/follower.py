@@ -50,7 +50,7 @@ class EdgeFollower:
                 rough = fit.pose if is_worth_following(fit) else predicted
                 fit = max(fit, self.search(frame, rough, NO_ROWS, moved=False), key=Fit.support)
         self._frames += 1
-        if self._least_step > 1 and self._frames % SHARPEN_EVERY == 0:
+        if self._least_step > 1 and (self._frames % SHARPEN_EVERY == 0 or self.objection(fit)):
             fit = self._sharpen(frame, fit)
         (x, y, z), (was_x, was_y, was_z) = fit.pose.translation.tolist(), predicted.translation.tolist()
         if min(z, was_z) > 0:
@@ -104,9 +104,10 @@ class EdgeFollower:
 
     def _sharpen(self, frame: Frame, fit: Fit) -> Fit:
         """Go back to a finer step if the image now allows it."""
+        failing = self.objection(fit)
         self._least_step -= 1
         finer = self._refine(frame, fit.pose, NO_ROWS, TIGHT, 0.0)
-        if not edge_objection(finer, CLEAN_PRECISION):
+        if not (self.objection(finer) if failing else edge_objection(finer, CLEAN_PRECISION)):
             return finer
         self._least_step += 1
         return fit

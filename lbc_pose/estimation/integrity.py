@@ -8,8 +8,9 @@ from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Frame
 from lbc_pose.perception.detector import MIN_LANDMARKS, confident
 
-MIN_AGREEING_LINES = 30
-MIN_AGREEING_SHARE = 0.3  # of all lines; in haze many edges do not show at all
+# The fewest lines that must agree, and their least share. Far out, haze hides many edges. Close in it
+# does not, and one chance match on a near edge would make a wrong pose look precise.
+LEAST_FAR, LEAST_CLOSE = (30, 0.3), (40, 0.45)
 MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in the right place
 
 
@@ -27,7 +28,8 @@ def is_worth_following(fit: Fit) -> bool:
 
 
 def edge_objection(fit: Fit, precision: float) -> str:
-    if fit.agreeing < max(MIN_AGREEING_LINES, MIN_AGREEING_SHARE * fit.looked):
+    lines, share = LEAST_CLOSE if fit.close else LEAST_FAR
+    if fit.agreeing < max(lines, share * fit.looked):
         return f"only {fit.agreeing} of {fit.looked} edges are seen"
     if fit.agreeing < precision * fit.found:
         return f"{fit.found - fit.agreeing} of {fit.found} edges are out of place"

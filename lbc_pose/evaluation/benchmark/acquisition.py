@@ -55,7 +55,7 @@ def _start(plan: Plan, scenario: Scenario, sector: Sector, distance: float, seed
         off_centreline=rng.uniform(*sector.bearings),
         laser=None,
     )
-    estimator, result = Estimator(plan.ship, None, threads=1), Run(f"{distance} m", seed)
+    estimator, result = Estimator(plan.ship, None, threads=1), Run(f"{distance:.4g} m", seed)
     for step in Clip(plan.ship, scenario, RasterRenderer(plan.ship, scenario)):
         result.play(estimator, step)
     return result
