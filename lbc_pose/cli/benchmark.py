@@ -38,7 +38,7 @@ BENCHMARKS = PUBLISHED | {"ship": Benchmark("accuracy", 3, "the accuracy cases, 
 @dataclass(frozen=True)
 class Extent:
     seeds: int = setting(0, "How many seeds (default: as published)", 1, 10_000)
-    first_seed: int = setting(1000, "Published figures start at 1000, the default; tune below it", 0, 2**31)
+    first_seed: int = setting(2000, "Published figures start at 2000, the default; tune below it", 0, 2**31)
     seconds: float = setting(
         0.0, "Length of each clip or fault, for a quicker run (default: as published)", 0.2, 30
     )

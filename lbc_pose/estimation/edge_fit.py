@@ -42,12 +42,11 @@ class Fit(NamedTuple):
     pose: Pose
     covariance: np.ndarray
     rows: np.ndarray
+    view: View
     looked: int  # lines inside the image
     found: int  # of those, with an edge nearby
     agreeing: int  # of those, with the edge where the pose puts it
     all_round: bool  # the agreeing lines hold a fair share of the information on every way the pose can move
-
-    close: bool = False  # the ship overflows the frame
 
     def support(self) -> float:
         """Edges in place count for a pose, and edges out of place against it."""
@@ -81,7 +80,7 @@ def fit_edges(
         error_px,
         trust_paint,
     )
-    return Fit(Pose(rotation, translation), covariance, rows, *support, close=view.overflows)
+    return Fit(Pose(rotation, translation), covariance, rows, view, *support)
 
 
 @njit(cache=True, error_model="numpy")

@@ -11,6 +11,7 @@ from lbc_pose.perception.detector import MIN_LANDMARKS, confident
 # The fewest lines that must agree, and their least share. Far out, haze hides many edges. Close in it
 # does not, and one chance match on a near edge would make a wrong pose look precise.
 LEAST_FAR, LEAST_CLOSE = (30, 0.3), (40, 0.45)
+MIN_SIZE_PX = 30  # on a smaller ship the lines share a few pixels, and any speck fits them
 MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in the right place
 
 
@@ -24,11 +25,11 @@ MAX_ROTATION_SIGMA, MAX_TRANSLATION_SIGMA = np.radians(0.4), 0.004
 
 
 def is_worth_following(fit: Fit) -> bool:
-    return fit.agreeing >= max(15, 0.15 * fit.looked, 0.45 * fit.found)
+    return fit.view.size >= MIN_SIZE_PX and fit.agreeing >= max(15, 0.15 * fit.looked, 0.45 * fit.found)
 
 
 def edge_objection(fit: Fit, precision: float) -> str:
-    lines, share = LEAST_CLOSE if fit.close else LEAST_FAR
+    lines, share = LEAST_CLOSE if fit.view.overflows else LEAST_FAR
     if fit.agreeing < max(lines, share * fit.looked):
         return f"only {fit.agreeing} of {fit.looked} edges are seen"
     if fit.agreeing < precision * fit.found:

@@ -22,14 +22,22 @@ class Ranging:
         self._ship, self._laser = ship, laser
         self._waiting: deque[RangeReading] = deque(maxlen=256)
         self._last_ranges: deque[float] = deque(maxlen=3)
-        self._check = ScaleCheck()
+        self._check = self._believed = ScaleCheck()
+
         fix_range(ship, laser, RangeReading(0, 1.0), Pose.identity(), np.eye(6), 0.0)  # compiles it
 
     def doubt_camera(self) -> None:
         self._check = ScaleCheck(witnesses=2)
 
+    def lift_doubt(self) -> None:
+        """Go back to the last check that raised no objection."""
+        self._check = self._believed
+
     def objection(self, stamp_ns: int) -> str:
-        return self._check.objection(stamp_ns)
+        objection = self._check.objection(stamp_ns)
+        if not objection:
+            self._believed = self._check
+        return objection
 
     def add(self, reading: RangeReading) -> None:
         stuck = self._last_ranges.count(reading.range) == self._last_ranges.maxlen

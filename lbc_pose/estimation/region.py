@@ -56,7 +56,7 @@ class RegionFollower:
         covariance, support = assess(
             rows, np.isfinite(rows[:, SIGMA]), pose.rotation, pose.translation, AGREEING_PIXELS
         )
-        return Fit(pose, covariance, rows, *support)
+        return Fit(pose, covariance, rows, view, *support)
 
     def _learn(self, frame: Frame, view: View, pose: Pose) -> np.ndarray:
         lines = project_lines(view.points, frame.camera.lens, pose.rotation, pose.translation)

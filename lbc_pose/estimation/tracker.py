@@ -1,5 +1,7 @@
 """Follows the ship from frame to frame, and says whether the result can be trusted."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lbc_pose.errors import InputError
@@ -23,6 +25,12 @@ MAX_SPEED = 0.32  # ship lengths a second, assumed until the filter knows better
 LEAP = 0.05  # of the distance; the laser objects to a smaller one without being asked
 
 
+class Closing(NamedTuple):
+    stamp_ns: int
+    distance: float
+    rate: float | None  # of the distance, for when the filter gives no seed
+
+
 class Tracker:
     """`cues` is "edges", or "region" for the plain silhouette tracker, whose poses are never trusted."""
 
@@ -38,8 +46,8 @@ class Tracker:
         self._fit: Fit | None = None
         self._fix: RangeFix | None = None
         self._last: tuple[int, Pose] | None = None
-        self._sound: tuple[int, float] | None = None  # stamp and distance of the last pose whose edges fitted
-        self._range_rate: float | None = None  # for when the filter gives no seed
+        self._sound: Closing | None = None  # of the last pose whose edges fitted
+        self._trusted: Closing | None = None
         self._seed: Estimate | None = None
         self._offered: Candidates | None = None
         _compile(CUES[cues](ship), ship)
@@ -81,6 +89,7 @@ class Tracker:
             return Track(frame.stamp_ns, False, self._frame_objection)
         if self._ranging and previous and frame.camera != previous.camera:
             self._ranging.doubt_camera()
+            self._trusted = None
         self._frame, self._fix, self._fit = frame, None, None
         if self._last and abs(frame.stamp_ns - self._last[0]) <= MAX_AGE_NS:
             self._fit = self._follower.follow(frame, *self._predict(*self._last, frame.stamp_ns))
@@ -103,7 +112,7 @@ class Tracker:
         if reason:
             self._landmark_check.revoke()
             # For a moment, the last sound pose is a better start than this one.
-            if not self._sound or abs(frame.stamp_ns - self._sound[0]) > MAX_AGE_NS // 2:
+            if not self._sound or abs(frame.stamp_ns - self._sound.stamp_ns) > MAX_AGE_NS // 2:
                 self._last = frame.stamp_ns, fit.pose
         else:
             self._follower.accept(fit)
@@ -116,15 +125,17 @@ class Tracker:
             reason = reason or self._landmark_check.objection(frame.stamp_ns)
         if not self._is_checked:
             reason = "the region cue alone cannot vouch for a pose"
+        if not reason:
+            self._trusted = self._sound
         return Track(frame.stamp_ns, not reason, reason, fit.pose, fit.covariance, self._fix)
 
     @property
     def fused_pose(self) -> Pose | None:
         """The last frame's pose from its image and the laser together, with no filtering."""
-        if not (self._fit and self._fix and self._frame):
+        if not (self._fit and self._fix and self._frame and self._sound):
             return self._fit.pose if self._fit else None
         age = (self._frame.stamp_ns - self._fix.stamp_ns) / NS_PER_S
-        distance = self._fix.distance + (self._range_rate or 0.0) * age
+        distance = self._fix.distance + (self._sound.rate or 0.0) * age
         return refit(self._fit.rows, self._fit.pose, (4, 2, 2), (distance, self._fix.sigma))
 
     def _predict(self, stamp_ns: int, pose: Pose, now_ns: int) -> tuple[Pose, float]:
@@ -133,10 +144,10 @@ class Tracker:
         if seed and seed.twist is not None and abs(now_ns - seed.stamp_ns) <= 2 * MAX_AGE_NS:
             assert seed.twist_covariance is not None
             pose, speed = pose.stepped(seed.twist, seconds), min(speed, seed.twist_covariance[2, 2] ** 0.5)
-        elif self._range_rate is not None:
+        elif self._sound and self._sound.rate is not None:
             pose, speed = (
                 pose.stepped(
-                    np.append(pose.translation / pose.distance, np.zeros(3)), self._range_rate * seconds
+                    np.append(pose.translation / pose.distance, np.zeros(3)), self._sound.rate * seconds
                 ),
                 speed / 4,
             )
@@ -144,19 +155,24 @@ class Tracker:
 
     def _follow_range(self, stamp_ns: int, distance: float) -> None:
         """Learn the closing speed from a sound pose, or notice that it cannot be the ship it was."""
-        last, self._sound = self._sound, (stamp_ns, distance)
-        if last is None or stamp_ns == last[0]:
-            return
-        seconds, known = (stamp_ns - last[0]) / NS_PER_S, self._range_rate
-        slack = LEAP * distance + (MAX_SPEED * self._ship.length * seconds if known is None else 0.0)
-        if abs(distance - last[1] - (known or 0.0) * seconds) > slack:
-            self._range_rate = None
+        last, rate = self._sound, None
+        if last and self._leads_to(last, stamp_ns, distance):
+            rate = last.rate
+            if stamp_ns > last.stamp_ns:
+                seen = (distance - last.distance) * NS_PER_S / (stamp_ns - last.stamp_ns)
+                rate = seen if rate is None else rate + 0.15 * (seen - rate)
+        elif last:
             self._history.clear()
-            if self._ranging:
+            if self._ranging and self._trusted and self._leads_to(self._trusted, stamp_ns, distance):
+                self._ranging.lift_doubt()
+            elif self._ranging:
                 self._ranging.doubt_camera()
-        elif seconds > 0:
-            rate = (distance - last[1]) / seconds
-            self._range_rate = rate if known is None else known + 0.15 * (rate - known)
+        self._sound = Closing(stamp_ns, distance, rate)
+
+    def _leads_to(self, closing: Closing, stamp_ns: int, distance: float) -> bool:
+        seconds = (stamp_ns - closing.stamp_ns) / NS_PER_S
+        unknown = MAX_SPEED * self._ship.length * abs(seconds) if closing.rate is None else 0.0
+        return abs(distance - closing.distance - (closing.rate or 0.0) * seconds) <= LEAP * distance + unknown
 
     def _try_candidates(self, frame: Frame, offered: Candidates) -> None:
         late, rows = offered.stamp_ns != frame.stamp_ns, NO_ROWS

@@ -14,7 +14,8 @@ from lbc_pose.ship.model import Ship
 
 MIN_CONFIDENCE = 0.5
 MIN_LANDMARKS = 6
-MIN_SHIP_PROBABILITY = 0.03
+MIN_SHIP_PROBABILITY, RIVAL_PROBABILITY = 0.03, 0.2
+CENTRE_BONUS = 0.6
 PEAKS_PER_OVERVIEW = 2  # the best may be another ship
 SHARP_SIGMA = 0.5  # crop pixels, for a peak no wider than the ones the network was taught
 
@@ -45,31 +46,38 @@ class LandmarkDetector:
         )
 
     def detect(self, frame: Frame) -> Landmarks:
-        best, best_score = np.empty((0, 4)), 0.0
-        for window in self._proposals(frame):
-            points = self._locate(frame, window)
-            recentred = Window.around(points[confident(points), :2], frame.camera)
-            if recentred and not _frames_alike(window, recentred):
-                points = max(points, self._locate(frame, recentred), key=_score)
-            if confident(points).sum() >= MIN_LANDMARKS and _score(points) > best_score:
-                best, best_score = points, _score(points)
-                if np.median(points[confident(points), 3]) < 3 * SHARP_SIGMA * window.cell:
+        """Of two ships that both look like ours, this takes the one that the camera is pointed at."""
+        best, best_rank = np.empty((0, 4)), (False, 0.0)
+        for side in (OVERVIEW_SIDE, 2 * OVERVIEW_SIDE):  # the finer one is for a very small ship
+            for window, probability in self._proposals(frame, side):
+                if probability < (RIVAL_PROBABILITY if best_rank[0] else MIN_SHIP_PROBABILITY):
                     break
+                points = self._locate(frame, window)
+                recentred = Window.around(points[confident(points), :2], frame.camera)
+                if recentred and not _frames_alike(window, recentred):
+                    points = max(points, self._locate(frame, recentred), key=_score)
+                if confident(points).sum() < MIN_LANDMARKS:
+                    continue
+                sharp = bool(np.median(points[confident(points), 3]) < 3 * SHARP_SIGMA * window.cell)
+                aside = float(np.hypot(window.x - frame.camera.cx, window.y - frame.camera.cy))
+                # A rival must match nearly as well to win by its place.
+                rank = sharp, _score(points) * (1 + CENTRE_BONUS / (1 + aside / (window.cell * window.width)))
+                if rank > best_rank:
+                    best, best_rank = points, rank
+            if best_rank[0]:
+                break
         return Landmarks(frame.stamp_ns, frame.camera, best)
 
-    def _proposals(self, frame: Frame) -> Iterator[Window]:
-        """Crops worth a look, likeliest first. The finer overview is for a very small ship."""
-        for side in (OVERVIEW_SIDE, 2 * OVERVIEW_SIDE):
-            overview = Window.overview(frame.camera, side)
-            maps = self._detector(overview.cut(frame.image))
-            for _ in range(PEAKS_PER_OVERVIEW):
-                peak = decode_peaks(maps[:1], OVERVIEW_STRIDE)[0]
-                if peak[2] < MIN_SHIP_PROBABILITY:
-                    break
-                column, row = ((peak[:2] + 0.5) // OVERVIEW_STRIDE).astype(int)
-                x, y = overview.to_image(peak[:2])
-                yield Window(x, y, overview.cell * float(np.exp(np.clip(maps[1, row, column], -4, 2))))
-                maps[0, max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3] = -30.0
+    def _proposals(self, frame: Frame, side: int) -> Iterator[tuple[Window, float]]:
+        """Crops worth a look, likeliest first, with the probability of a ship in each."""
+        overview = Window.overview(frame.camera, side)
+        maps = self._detector(overview.cut(frame.image))
+        for _ in range(PEAKS_PER_OVERVIEW):
+            peak = decode_peaks(maps[:1], OVERVIEW_STRIDE)[0]
+            column, row = ((peak[:2] + 0.5) // OVERVIEW_STRIDE).astype(int)
+            x, y = overview.to_image(peak[:2])
+            yield Window(x, y, overview.cell * float(np.exp(np.clip(maps[1, row, column], -4, 2)))), peak[2]
+            maps[0, max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3] = -30.0
 
     def _locate(self, frame: Frame, window: Window) -> np.ndarray:
         points = decode_peaks(self._landmarks(window.cut(frame.image)), CROP_STRIDE)
