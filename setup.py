@@ -57,7 +57,7 @@ setup(
         "genicam": ["harvesters", "genicam==1.6.0"],
         "gpu": ["onnxruntime-gpu"],
         "train": ["torch", "onnx", "onnxscript"],
-        "dev": ["evo", "mypy", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
+        "dev": ["evo", "mypy", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
