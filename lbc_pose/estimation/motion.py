@@ -30,6 +30,7 @@ SWELL_RATE, SWELL_DAMPING = 0.65, 0.25  # radians a second: a period near 10 s
 CAMERA_RATE_SECONDS, SHAKE_SECONDS = 0.5, 0.04
 BIAS_SHARE, BIAS_SECONDS = 0.6, 3.0  # of the tracker's variance
 SPREAD_MEMORY = 0.95
+LONGEST_FRAME_SECONDS = 0.05
 GYRO_SIGMA = 0.005
 
 
@@ -78,6 +79,8 @@ def process_noise(
 ) -> np.ndarray:
     """`shake` is the variance a second of the camera's unpredicted turning about each optical axis."""
     noise, seconds = np.zeros((SIZE, SIZE)), abs(seconds)
+    # A swerve outlasts a frame, so over a longer prediction it adds up faster than white noise would.
+    persistence = max(seconds / LONGEST_FRAME_SECONDS, 1.0) ** 0.75
     for i in range(3):
         place, velocity = VIEWPOINT + i, VELOCITY + i
         noise[place, place] = acceleration_sigma**2 * seconds**3 / 3
@@ -85,7 +88,7 @@ def process_noise(
         noise[velocity, velocity] = acceleration_sigma**2 * seconds
         noise[DECK_ACCELERATION + i, DECK_ACCELERATION + i] = deck_jerk_sigma**2 * seconds
         turn, rate = TURN + i, CAMERA_RATE + i
-        swerve = 0.0 if has_gyro else shake[i] / SHAKE_SECONDS**2
+        swerve = 0.0 if has_gyro else persistence * shake[i] / SHAKE_SECONDS**2
         noise[turn, turn] = 0.3 * shake[i] * seconds + swerve * seconds**3 / 3
         noise[turn, rate] = noise[rate, turn] = -swerve * seconds**2 / 2
         noise[rate, rate] = swerve * seconds

@@ -34,7 +34,7 @@ def run(plan: Plan, scenario: Scenario, sector: Sector, ranges: tuple[float, flo
     outcome = scores.outcome_of([Table("From a cold start", rows)], runs, len(runs) * FRAMES)
     reliable = [row["Range m"] for row in rows if row["Acquired %"] >= RELIABLE]
     outcome.notes += [
-        f"Of these ranges, this camera acquires this ship from {reliable[0]:.0f} m in to {reliable[-1]:.0f} m."
+        f"Of these ranges, the camera acquires the ship from {reliable[0]:.0f} m in to {reliable[-1]:.0f} m."
         if reliable
         else "This camera does not acquire this ship reliably at any of these ranges: train for more steps.",
         f"Simulated: {len(plan.seeds)} starts of {FRAMES} frames at each range, without the laser.",
