@@ -13,7 +13,7 @@ $(INSTALLED): setup.py constraints.txt
 	touch '$@'
 
 # Numba's cache misses a change to a kernel that another file's kernel calls.
-.venv/kernels-current: $(shell grep -rl --include='*.py' njit lbc_pose) | $(INSTALLED)
+.venv/kernels-current: $(shell grep -rlE --include='*.py' 'numba|lbc_pose.compiled' lbc_pose) | $(INSTALLED)
 	find lbc_pose -name '*.nb[ic]' -delete
 	touch $@
 

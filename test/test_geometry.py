@@ -15,7 +15,7 @@ from lbc_pose.geometry.rotation import (
     rotation_from_euler,
     rotation_of,
 )
-from lbc_pose.geometry.small_matrices import cholesky, invert_positive, solve_positive
+from lbc_pose.geometry.small_matrices import add_covariance, factorise, substitute, variance_along
 
 LENSES = [
     ("plumb_bob", ()),
@@ -91,7 +91,17 @@ def test_small_matrices_match_numpy():
     for size in (3, 6, 7):
         root, vector = rng.normal(size=(size, 2 * size)), rng.normal(size=size)
         matrix = root @ root.T
-        np.testing.assert_allclose(cholesky(matrix), np.linalg.cholesky(matrix), atol=1e-12)
-        np.testing.assert_allclose(solve_positive(matrix, vector), np.linalg.solve(matrix, vector))
-        np.testing.assert_allclose(invert_positive(matrix), np.linalg.inv(matrix))
-        assert np.isnan(cholesky(matrix - 1.01 * np.linalg.eigvalsh(matrix)[0] * np.eye(size))[-1, -1])
+        lower, solution = matrix.copy(), vector.copy()
+        factorise(lower)
+        substitute(lower, solution)
+        np.testing.assert_allclose(lower, np.linalg.cholesky(matrix), atol=1e-12)
+        np.testing.assert_allclose(solution, np.linalg.solve(matrix, vector))
+        assert variance_along(vector, matrix) == pytest.approx(vector @ matrix @ vector)
+
+        jacobian, total = np.maximum(rng.normal(size=(4, size)), 0), np.ones((4, 4))
+        add_covariance(total, jacobian, matrix)
+        np.testing.assert_allclose(total, 1 + jacobian @ matrix @ jacobian.T)
+
+        indefinite = matrix - 1.01 * np.linalg.eigvalsh(matrix)[0] * np.eye(size)
+        factorise(indefinite)
+        assert np.isnan(indefinite[-1, -1])

@@ -5,9 +5,10 @@ from differences import jacobian_of, random_pose
 from lbc_pose.estimation import motion
 from lbc_pose.estimation.guidance import aircraft_pose
 from lbc_pose.estimation.laser import range_jacobian
-from lbc_pose.estimation.residuals import ROW_SIZE, _hold_viewpoint, linearise
+from lbc_pose.estimation.residuals import ROW_SIZE, hold_viewpoint, linearised
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation, log_rotation
+from lbc_pose.geometry.vectors import IDENTITY, ZERO
 
 
 @pytest.fixture(params=range(5))
@@ -28,19 +29,13 @@ def nudged(rotation, vector, error):
 
 def test_line_residuals(rng):
     rows, pose = rng.normal(size=(10, ROW_SIZE)), random_pose(rng)
-
-    def residuals(step):
-        moved = pose.stepped(step)
-        return linearise(rows, moved.rotation, moved.translation)[0]
-
-    np.testing.assert_allclose(
-        linearise(rows, pose.rotation, pose.translation)[1].T, jacobian_of(residuals, 6), atol=1e-7
-    )
+    numeric = jacobian_of(lambda step: linearised(rows, pose.stepped(step))[0], 6)
+    np.testing.assert_allclose(linearised(rows, pose)[1].T, numeric, atol=1e-7)
 
 
 def test_expected_viewpoint(rng):
     pose, viewpoint, gradient = random_pose(rng), rng.normal(size=3), np.zeros(6)
-    _hold_viewpoint(np.zeros((6, 6)), gradient, pose.rotation, pose.translation, viewpoint, 2.0)
+    hold_viewpoint(np.zeros((6, 6)), gradient, (pose.rotation, pose.translation), viewpoint, 2.0)
     numeric = jacobian_of(lambda step: np.sum((pose.stepped(step).viewpoint - viewpoint) ** 2) / 8, 6)
     np.testing.assert_allclose(gradient, numeric, atol=1e-5)
 
@@ -53,9 +48,8 @@ def test_laser_range(rng):
         return (moved.rotation @ normal) @ moved.apply(corner) / ((moved.rotation @ normal) @ direction)
 
     arm = distance(np.zeros(6)) * direction - pose.translation
-    np.testing.assert_allclose(
-        range_jacobian(pose.rotation @ normal, direction, arm), jacobian_of(distance, 6), rtol=1e-5, atol=1e-5
-    )
+    jacobian = np.ravel(range_jacobian(pose.rotation @ normal, direction, arm))
+    np.testing.assert_allclose(jacobian, jacobian_of(distance, 6), rtol=1e-5, atol=1e-5)
 
 
 def test_aircraft_pose(rng):
@@ -65,12 +59,22 @@ def test_aircraft_pose(rng):
     np.testing.assert_allclose(jacobian, numeric, atol=1e-5)
 
 
+def advanced(rotation, vector, seconds, acceleration=ZERO):
+    vector, transition = vector.copy(), np.zeros((motion.SIZE, motion.SIZE))
+    return np.array(motion.advance(rotation, vector, seconds, acceleration, transition)), vector, transition
+
+
+def outputs(rotation, vector):
+    twist, jacobian = np.zeros(6), np.zeros((motion.OUTPUTS, motion.SIZE))
+    return motion.outputs(rotation, vector, twist, jacobian), twist, jacobian
+
+
 def test_filter_transition(rng):
     state, acceleration = random_state(rng), rng.normal(size=3)
-    rotation, vector, transition = motion.advance(*state, 0.04, acceleration)
+    rotation, vector, transition = advanced(*state, 0.04, acceleration)
 
     def error_after(error):
-        turned, moved, _ = motion.advance(*nudged(*state, error), 0.04, acceleration)
+        turned, moved, _ = advanced(*nudged(*state, error), 0.04, acceleration)
         return np.r_[log_rotation(turned @ rotation.T), (moved - vector)[3:]]
 
     # The transition drops terms of the second order in the turn of one step.
@@ -79,32 +83,36 @@ def test_filter_transition(rng):
 
 def test_filter_measurements(rng):
     state = rotation, vector = random_state(rng)
-    pose = Pose(rotation, -rotation @ vector[3:6])
-    observed = np.zeros((6, 6)), pose.rotation, pose.translation, np.diag(rng.uniform(0.1, 1, 6))
-    numeric = jacobian_of(
-        lambda error: -motion.observe_pose(*nudged(*state, error), *observed)[0], motion.SIZE
-    )
-    np.testing.assert_allclose(motion.observe_pose(*state, *observed)[1], numeric, atol=1e-5)
-    numeric = jacobian_of(lambda error: -motion.observe_distance(vector + error, 40.0, 0.1)[0], motion.SIZE)
-    np.testing.assert_allclose(motion.observe_distance(vector, 40.0, 0.1)[1], numeric, atol=1e-6)
+    pose, covariance = Pose(rotation, -rotation @ vector[3:6]), np.diag(rng.uniform(0.1, 1, 6))
+    rigid, jacobian = (pose.rotation, pose.translation), np.zeros((7, motion.SIZE))
+
+    def predicted_less_measured(error):
+        (turned, moved), innovation = nudged(*state, error), np.zeros(7)
+        spread, noise = np.zeros((2, 6, 6))
+        motion.observe_pose(turned, moved, spread, rigid, covariance, innovation, jacobian, noise)
+        innovation[6] = motion.observe_distance(moved, 40.0, 0.1, jacobian[6])
+        return -innovation
+
+    np.testing.assert_allclose(jacobian_of(predicted_less_measured, motion.SIZE), jacobian, atol=1e-5)
+
+    to_state = np.zeros((6, 6))
+    motion.state_from_pose_step(rigid, IDENTITY, to_state)
     numeric = jacobian_of(lambda step: np.r_[step[3:], pose.stepped(step).viewpoint], 6)
-    np.testing.assert_allclose(
-        motion.state_from_pose_step(pose.rotation, pose.translation), numeric, atol=1e-5
-    )
+    np.testing.assert_allclose(to_state, numeric, atol=1e-5)
 
 
 def test_filter_outputs(rng):
     state = random_state(rng)
-    translation, twist, jacobian = motion.outputs(*state)
+    translation, twist, jacobian = outputs(*state)
 
     def published(error):
         rotation, vector = nudged(*state, error)
-        moved, rate, _ = motion.outputs(rotation, vector)
+        moved, rate, _ = outputs(rotation, vector)
         return np.r_[moved, error[:3], rate, vector[6:9]]
 
     def step_after(seconds):
-        rotation, vector, _ = motion.advance(*state, seconds[0], np.zeros(3))
-        return Pose(rotation, motion.outputs(rotation, vector)[0]).minus(Pose(state[0], translation))
+        rotation, vector, _ = advanced(*state, seconds[0])
+        return Pose(rotation, outputs(rotation, vector)[0]).minus(Pose(state[0], translation))
 
     np.testing.assert_allclose(jacobian, jacobian_of(published, motion.SIZE), atol=1e-5)
     np.testing.assert_allclose(twist, jacobian_of(step_after, 1)[:, 0], atol=1e-5)

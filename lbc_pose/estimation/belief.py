@@ -1,17 +1,34 @@
-"""The error-state EKF's steps. A `Belief` never changes, so the filter can go back to an earlier one."""
+"""The error-state EKF's steps. A prediction is a new `Belief`, so the filter can return to an earlier one."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from filterpy.kalman import update
-from numba import njit
 
+from lbc_pose.collector import collector_paused
+from lbc_pose.compiled import kernel, scratch
 from lbc_pose.estimation import motion
 from lbc_pose.estimation.motion import CAMERA_RATE, SCALE, SIZE, TURN, VELOCITY, VIEWPOINT
 from lbc_pose.estimation.results import Track
-from lbc_pose.geometry.rotation import exp_rotation
-from lbc_pose.geometry.small_matrices import solve_positive
+from lbc_pose.geometry.pose import rigid_of
+from lbc_pose.geometry.rotation import matrix_of_turn
+from lbc_pose.geometry.small_matrices import add_covariance, factorise, substitute, variance_along
+from lbc_pose.geometry.vectors import (
+    IDENTITY,
+    ZERO,
+    Vector,
+    cross_matrix,
+    dot,
+    matrix_of,
+    product,
+    put,
+    put_block,
+    vector_at,
+)
 from lbc_pose.measurements import NS_PER_S
+
+with collector_paused():  # filterpy imports most of SciPy
+    from filterpy.kalman import update
 
 POSE_GATE = 40.0  # chi-square of the viewpoint, 3 degrees of freedom
 RANGE_GATE = 12.0  # 1 degree of freedom
@@ -20,7 +37,8 @@ FIRST_SHAKE = 1e-4
 SHAKE_MEMORY = 0.9
 # Turn, viewpoint (in distances), velocity, deck rate and acceleration, camera rate, bias; scale is a setting.
 FIRST_SIGMAS = np.repeat([0.1, 0.1, 80.0, 0.025, 0.02, 0.1, 1.0, 1.0], 3)
-NO_ERROR, NO_ACCELERATION = np.zeros(SIZE), np.zeros(3)
+NO_ERROR, GYRO_COVARIANCE = np.zeros(SIZE), motion.GYRO_SIGMA**2 * np.eye(3)
+RANGE, MEASURED = 6, 7  # a measurement's rows: the pose's six, then the range, which says nothing if absent
 
 
 class Inertia(NamedTuple):
@@ -30,7 +48,8 @@ class Inertia(NamedTuple):
     acceleration: np.ndarray | None
 
 
-class Belief(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Belief:
     stamp_ns: int
     rotation: np.ndarray
     vector: np.ndarray
@@ -48,7 +67,7 @@ def first_belief(track: Track, scale_sigma: float) -> Belief:
     sigmas[VIEWPOINT:VELOCITY] *= track.pose.distance
     return Belief(
         track.stamp_ns,
-        track.pose.rotation,
+        track.pose.rotation.copy(),
         vector,
         np.diag(sigmas**2),
         np.full(3, FIRST_SHAKE),
@@ -59,125 +78,170 @@ def first_belief(track: Track, scale_sigma: float) -> Belief:
 def predicted(
     belief: Belief, stamp_ns: int, acceleration_sigma: float, deck_jerk_sigma: float, inertia: Inertia | None
 ) -> Belief:
-    seconds = (stamp_ns - belief.stamp_ns) / NS_PER_S
-    vector, covariance, acceleration = belief.vector, belief.covariance, NO_ACCELERATION
+    rotation, vector, covariance = belief.rotation.copy(), belief.vector.copy(), belief.covariance
+    acceleration, later = ZERO, np.zeros((SIZE, SIZE))
     if inertia:
-        vector, covariance, rate = vector.copy(), covariance.copy(), slice(CAMERA_RATE, CAMERA_RATE + 3)
+        covariance, rate = covariance.copy(), slice(CAMERA_RATE, CAMERA_RATE + 3)
         vector[rate], covariance[rate], covariance[:, rate] = inertia.rate, 0.0, 0.0
-        covariance[rate, rate] = motion.GYRO_SIGMA**2 * np.eye(3)
+        covariance[rate, rate] = GYRO_COVARIANCE
         if inertia.acceleration is not None:
-            acceleration = inertia.acceleration @ belief.rotation
-    rotation, vector, covariance = _propagate(
-        belief.rotation,
-        vector,
-        covariance,
-        belief.shake,
-        seconds,
-        acceleration,
-        acceleration_sigma,
-        deck_jerk_sigma,
-        bool(inertia),
+            acceleration = tuple((inertia.acceleration @ rotation).tolist())
+    seconds, sigmas = (stamp_ns - belief.stamp_ns) / NS_PER_S, (acceleration_sigma, deck_jerk_sigma)
+    _propagate(
+        rotation, vector, covariance, belief.shake, seconds, acceleration, *sigmas, bool(inertia), later
     )
     return Belief(
-        stamp_ns, rotation, vector, covariance, belief.shake, belief.usual_spread, belief.refused_ranges
+        stamp_ns,
+        rotation,
+        vector,
+        later,
+        belief.shake.copy(),
+        belief.usual_spread.copy(),
+        belief.refused_ranges,
     )
 
 
-@njit(cache=True)
+def correct(belief: Belief, track: Track, seconds: float) -> bool:
+    """False, and `belief` is spoilt, if the track fails the gate. `seconds` is the time since the last."""
+    assert track.pose and track.covariance is not None
+    rotation, vector, covariance = belief.rotation, belief.vector, belief.covariance
+    innovation, jacobian = np.zeros(MEASURED), np.zeros((MEASURED, SIZE))
+    noise, learnt = np.zeros((MEASURED, MEASURED)), (belief.shake, belief.usual_spread)
+    tracked = track.pose.rotation, track.pose.translation, track.covariance
+    chi_square = _measure_pose(
+        rotation, vector, covariance, *learnt, seconds, *tracked, innovation, jacobian, noise
+    )
+    if not chi_square < POSE_GATE:
+        return False
+    if fix := track.range_fix:
+        ranged = fix.distance, fix.sigma, (track.stamp_ns - fix.stamp_ns) / NS_PER_S
+        refused = belief.refused_ranges
+        belief.refused_ranges = _measure_range(
+            vector, covariance, refused, *ranged, innovation, jacobian, noise
+        )
+    error, belief.covariance = update(NO_ERROR, covariance, innovation, noise, jacobian)
+    _absorb(rotation, vector, error)
+    return True
+
+
+@kernel
 def _propagate(
     rotation: np.ndarray,
     vector: np.ndarray,
     covariance: np.ndarray,
     shake: np.ndarray,
     seconds: float,
-    acceleration: np.ndarray,
+    acceleration: Vector,
     acceleration_sigma: float,
     deck_jerk_sigma: float,
     has_gyro: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rotation, vector, transition = motion.advance(rotation, vector, seconds, acceleration)
-    noise = motion.process_noise(seconds, acceleration_sigma, deck_jerk_sigma, shake, has_gyro)
-    return rotation, vector, transition @ covariance @ transition.T + noise
-
-
-def corrected(prior: Belief, track: Track, seconds: float) -> Belief | None:
-    """None if the track fails the gate. `seconds` have passed since the last correction."""
-    assert track.pose and track.covariance is not None
-    fix = track.range_fix
-    ranged = (
-        (fix.distance, fix.sigma, (track.stamp_ns - fix.stamp_ns) / NS_PER_S) if fix else (0.0, np.inf, 0.0)
+    later: np.ndarray,
+) -> None:
+    transition = scratch((SIZE, SIZE))
+    put_block(
+        rotation, 0, 0, motion.advance(matrix_of(rotation), vector, seconds, acceleration, transition), 1.0
     )
-    chi_square, innovation, jacobian, noise, covariance, shake, spread, refused = _prepare(
-        prior.rotation,
-        prior.vector,
-        prior.covariance,
-        prior.shake,
-        prior.usual_spread,
-        prior.refused_ranges,
-        seconds,
-        track.pose.rotation,
-        track.pose.translation,
-        track.covariance,
-        ranged,
-    )
-    if not chi_square < POSE_GATE:
-        return None
-    error, covariance = update(NO_ERROR, covariance, innovation, noise, jacobian)
-    rotation, vector = _absorb(prior.rotation, prior.vector, error)
-    return Belief(prior.stamp_ns, rotation, vector, covariance, shake, spread, refused)
+    motion.process_noise(seconds, acceleration_sigma, deck_jerk_sigma, shake, has_gyro, later)
+    add_covariance(later, transition, covariance)
 
 
-@njit(cache=True)
-def _prepare(
+@kernel
+def _measure_pose(
     state_rotation: np.ndarray,
     vector: np.ndarray,
     covariance: np.ndarray,
     shake: np.ndarray,
     usual_spread: np.ndarray,
-    refused: int,
     seconds: float,
     rotation: np.ndarray,
     translation: np.ndarray,
     pose_covariance: np.ndarray,
-    ranged: tuple[float, float, float],
-) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
-    """Stack pose and range into one measurement, gate them, and widen the prior for a jolt of the camera."""
-    innovation, jacobian, noise, usual_spread = motion.observe_pose(
-        state_rotation, vector, usual_spread, rotation, translation, pose_covariance
+    innovation: np.ndarray,
+    jacobian: np.ndarray,
+    noise: np.ndarray,
+) -> float:
+    """Write the measurement, widen the prior for a jolt of the camera, give the viewpoint's chi-square."""
+    pose = rigid_of(rotation, translation)
+    motion.observe_pose(
+        matrix_of(state_rotation), vector, usual_spread, pose, pose_covariance, innovation, jacobian, noise
     )
-    expected = jacobian @ covariance @ jacobian.T + noise
-    moved = innovation[VIEWPOINT:VELOCITY]
-    weighted = solve_positive(expected[VIEWPOINT:VELOCITY, VIEWPOINT:VELOCITY].copy(), moved.copy())
-    covariance, shake = covariance.copy(), shake.copy()
+    noise[RANGE, RANGE] = 1.0
+    expected, factor, solution = scratch((6, 6)), scratch((3, 3)), scratch((3,))
+    add_covariance(expected, jacobian[:6], covariance)
+    for i in range(6):
+        for j in range(6):
+            expected[i, j] += noise[i, j]
+    for i in range(3):
+        put(factor[i], 0, vector_at(expected[VIEWPOINT + i], VIEWPOINT))
+    put(solution, 0, vector_at(innovation, VIEWPOINT))
+    factorise(factor)
+    substitute(factor, solution)
+    weighted = vector_at(solution, 0)
     for i in range(3):
         # What the moved viewpoint does not explain is the camera's own turning, which is never gated.
-        jolt = (innovation[TURN + i] - (expected[TURN + i, VIEWPOINT:VELOCITY] * weighted).sum()) ** 2
+        jolt = (innovation[TURN + i] - dot(vector_at(expected[TURN + i], VIEWPOINT), weighted)) ** 2
         covariance[TURN + i, TURN + i] += max(jolt - 4 * expected[TURN + i, TURN + i], 0.0)
         if seconds > 0:
             shake[i] = SHAKE_MEMORY * shake[i] + (1 - SHAKE_MEMORY) * 0.5 * jolt / seconds
-
-    distance, sigma, age = ranged
-    if np.isfinite(sigma):
-        excess, row = motion.observe_distance(vector, distance, age)
-        refused = refused + 1 if excess**2 > RANGE_GATE * (row @ covariance @ row + sigma**2) else 0
-        if refused >= REFUSED_RANGES:
-            rescale = np.zeros(SIZE)
-            rescale[VIEWPOINT : VELOCITY + 3], rescale[SCALE] = vector[VIEWPOINT : VELOCITY + 3], -1.0
-            covariance += (excess / distance) ** 2 * np.outer(rescale, rescale)
-            refused = 0
-        if not refused:
-            stacked = np.zeros((7, 7))
-            stacked[:6, :6], stacked[6, 6] = noise, sigma**2
-            innovation, jacobian, noise = (
-                np.append(innovation, excess),
-                np.vstack((jacobian, row.reshape(1, -1))),
-                stacked,
-            )
-    return (moved * weighted).sum(), innovation, jacobian, noise, covariance, shake, usual_spread, refused
+    return dot(vector_at(innovation, VIEWPOINT), weighted)
 
 
-@njit(cache=True)
-def _absorb(rotation: np.ndarray, vector: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    vector = vector + error
-    vector[TURN:VIEWPOINT] = 0.0
-    return exp_rotation(error[TURN:VIEWPOINT]) @ rotation, vector
+@kernel
+def _measure_range(
+    vector: np.ndarray,
+    covariance: np.ndarray,
+    refused: int,
+    distance: float,
+    sigma: float,
+    age: float,
+    innovation: np.ndarray,
+    jacobian: np.ndarray,
+    noise: np.ndarray,
+) -> int:
+    """Add the range to the measurement if it passes its gate. Gives the number refused in a row."""
+    excess = motion.observe_distance(vector, distance, age, jacobian[RANGE])
+    if excess**2 > RANGE_GATE * (variance_along(jacobian[RANGE], covariance) + sigma**2):
+        if refused + 1 < REFUSED_RANGES:
+            jacobian[RANGE] = 0.0
+            return refused + 1
+        rescale = scratch((SIZE,))
+        for i in range(VIEWPOINT, VELOCITY + 3):
+            rescale[i] = vector[i]
+        rescale[SCALE] = -1.0
+        for i in range(SIZE):
+            for j in range(SIZE):
+                covariance[i, j] += (excess / distance) ** 2 * rescale[i] * rescale[j]
+    innovation[RANGE], noise[RANGE, RANGE] = excess, sigma**2
+    return 0
+
+
+@kernel
+def _absorb(rotation: np.ndarray, vector: np.ndarray, error: np.ndarray) -> None:
+    put_block(rotation, 0, 0, product(matrix_of_turn(vector_at(error, TURN)), matrix_of(rotation)), 1.0)
+    for i in range(VIEWPOINT, SIZE):
+        vector[i] += error[i]
+
+
+@kernel
+def publish(
+    rotation: np.ndarray,
+    vector: np.ndarray,
+    covariance: np.ndarray,
+    boresight_sigma: float,
+    mesh_sigma: float,
+    translation: np.ndarray,
+    twist: np.ndarray,
+    joint: np.ndarray,
+) -> None:
+    """Write `motion.outputs` and their covariance, with the errors that no measurement can reveal added."""
+    jacobian, by_boresight = scratch((motion.OUTPUTS, SIZE)), scratch((6, 3))
+    origin = motion.outputs(matrix_of(rotation), vector, twist, jacobian)
+    put(translation, 0, origin)
+    add_covariance(joint, jacobian, covariance)
+    put_block(by_boresight, 0, 0, cross_matrix(origin), -boresight_sigma)
+    put_block(by_boresight, 3, 0, IDENTITY, boresight_sigma)
+    for i in range(6):
+        for j in range(6):
+            joint[i, j] += dot(vector_at(by_boresight[i], 0), vector_at(by_boresight[j], 0))
+    for axis in range(3):
+        joint[axis, axis] += mesh_sigma**2

@@ -1,28 +1,33 @@
 """Fits the pose to the ship's outline, creases and markings in one frame, coarse to fine."""
 
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
 
 import numpy as np
-from numba import njit, types
+from numba import boolean, float64, int64
 
+from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.estimation.edge_search import search_edges
-from lbc_pose.estimation.lines import project_lines
+from lbc_pose.estimation.lines import LINE_SIZE, project_lines
 from lbc_pose.estimation.residuals import (
     NO_RANGE,
+    NO_VIEWPOINT,
     OFFSET,
+    ROW_SIZE,
     SIGMA,
-    fit_pose,
+    add_normal_equations,
+    add_robust_rows,
     linearise,
-    normal_equations,
+    newton_step,
     regularise,
     robust_weight,
-    weighted_information,
 )
 from lbc_pose.estimation.shift import find_shift
 from lbc_pose.geometry.camera import FX, FY
-from lbc_pose.geometry.pose import Pose
-from lbc_pose.geometry.rotation import exp_rotation
-from lbc_pose.geometry.small_matrices import cholesky, invert_positive, solve_positive
+from lbc_pose.geometry.pose import Pose, Rigid, put_rigid, rigid_of, viewpoint_of
+from lbc_pose.geometry.rotation import matrix_of_turn
+from lbc_pose.geometry.small_matrices import factorise, substitute
+from lbc_pose.geometry.vectors import norm, product, turned
 from lbc_pose.measurements import Frame
 from lbc_pose.perception.pixels import IMAGE_TYPES, prefetch, with_channel_axis
 from lbc_pose.ship.views import View
@@ -30,15 +35,15 @@ from lbc_pose.ship.views import View
 CELLS_ACROSS_SHIP = 44
 COARSE_POINTS = 64
 MIN_SUPPORT_ALL_ROUND = 0.4
-COARSE_LENIENCIES, FINE_LENIENCIES = np.array([1.0, 0.5]), np.array([4.0, 1.5])
-LAST_LENIENCIES = np.array([1.0])
+COARSE_LENIENCIES, FINE_LENIENCIES = (1.0, 0.5), (4.0, 1.5)
 GLOW_SIGMA = 0.5  # pixels, for an edge from black
 AGREEING_PIXELS = 0.75
 # Neighbouring lines share much of their error, so the fit is this much less certain than their number says.
 SHARED_ERROR = 1.3
 
 
-class Fit(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Fit:
     pose: Pose
     covariance: np.ndarray
     rows: np.ndarray
@@ -66,82 +71,76 @@ def fit_edges(
 
     With an infinite `error_px` the ship is first looked for nearby.
     """
-    image, lens = with_channel_axis(frame.image), frame.camera.lens
-    rotation, translation, covariance, rows, support = _fit(
-        image,
+    covariance, rows = np.empty((6, 6)), np.empty((len(view.points) + len(landmark_rows), ROW_SIZE))
+    if len(landmark_rows):
+        rows[: len(landmark_rows)] = landmark_rows
+    pose = Pose(start.rotation.copy(), start.translation.copy())
+    looked, found, agreeing, all_round = _fit(
+        with_channel_axis(frame.image),
         view.points,
         view.size,
         view.step,
-        lens,
-        start.rotation,
-        start.translation,
-        landmark_rows,
+        frame.camera.lens,
+        pose.rotation,
+        pose.translation,
         slack,
         error_px,
         trust_paint,
+        rows,
+        covariance,
     )
-    return Fit(Pose(rotation, translation), covariance, rows, view, *support)
+    return Fit(pose, covariance, rows, view, looked, found, agreeing, all_round)
 
 
-@njit(cache=True, error_model="numpy")
-def assess(
-    rows: np.ndarray, inside: np.ndarray, rotation: np.ndarray, translation: np.ndarray, tolerance: float
-) -> tuple[np.ndarray, tuple[int, int, int, bool]]:
-    """The covariance of a fitted pose, and the fields of `Fit` that say how well the rows support it."""
-    residuals, jacobians = linearise(rows, rotation, translation)
-    weights, surplus = np.zeros(len(rows)), np.zeros(len(rows))
+@helper
+def assess(rows: np.ndarray, pose: Rigid, tolerance: float, covariance: np.ndarray) -> tuple[int, int, bool]:
+    """Write a fitted pose's covariance, and give the last three fields of `Fit`."""
+    residuals, jacobians = scratch((len(rows),)), scratch((6, len(rows)))
+    linearise(rows, pose, residuals, jacobians)
+    weights, surplus = scratch((len(rows),)), scratch((len(rows),))
     found, agreeing, squares = 0, 0, 0.0
     for i in range(len(rows)):
-        if np.isfinite(rows[i, SIGMA]):
-            agrees = abs(residuals[i]) < min(max(tolerance, 2 * rows[i, SIGMA]), 1.4 * tolerance)
+        sigma = rows[i, SIGMA]
+        if sigma < math.inf:
+            agrees = abs(residuals[i]) < min(max(tolerance, 2 * sigma), 1.4 * tolerance)
             found, agreeing = found + 1, agreeing + agrees
-            weights[i], surplus[i] = (
-                robust_weight(residuals[i], rows[i, SIGMA], 1.0),
-                agrees - MIN_SUPPORT_ALL_ROUND,
-            )
-            squares += min((residuals[i] / rows[i, SIGMA]) ** 2, 6.0)
-    # A few imagined rows of unit size steady the scale when real ones are few.
-    information = weighted_information(jacobians, weights) * ((found + 6) / (squares + 6) / SHARED_ERROR**2)
-    regularise(information, np.sqrt((translation**2).sum()) + 1e-9)
-    all_round = cholesky(weighted_information(jacobians, surplus))[5, 5] > 0
-    return invert_positive(information), (int(inside.sum()), found, agreeing, all_round)
+            weights[i], surplus[i] = robust_weight(residuals[i], sigma, 1.0), agrees - MIN_SUPPORT_ALL_ROUND
+            squares += min((residuals[i] / sigma) ** 2, 6.0)
+    for i in range(len(rows)):
+        # A few imagined rows of unit size steady the scale when real ones are few.
+        weights[i] *= (found + 6) / (squares + 6) / SHARED_ERROR**2
+    information, balance, unused = scratch((6, 6)), scratch((6, 6)), scratch((6,))
+    add_normal_equations(information, unused, residuals, jacobians, weights)
+    regularise(information, pose)
+    factorise(information)
+    for row in range(6):
+        for column in range(6):
+            covariance[row, column] = row == column
+        substitute(information, covariance[row])
+    add_normal_equations(balance, unused, residuals, jacobians, surplus)
+    factorise(balance)
+    return found, agreeing, balance[5, 5] > 0
 
 
-@njit(cache=True, error_model="numpy")
-def _remove_glow(
-    rows: np.ndarray, brightening: np.ndarray, rotation: np.ndarray, translation: np.ndarray, sigma: float
-) -> None:
+@helper
+def _remove_glow(rows: np.ndarray, brightening: np.ndarray, pose: Rigid, sigma: float) -> None:
     """Gamma after blur, and blooming, push every edge towards its dark side. Fit that push and undo it."""
-    residuals, by_pose = linearise(rows, rotation, translation)
-    jacobians = np.vstack((by_pose, brightening.reshape(1, -1)))
-    information, gradient = normal_equations(residuals, jacobians, rows, 1.5)
-    regularise(information, np.linalg.norm(translation) + 1e-9)
+    information, gradient, jacobians = scratch((7, 7)), scratch((7,)), scratch((7, len(rows)))
+    for i in range(len(rows)):
+        jacobians[6, i] = brightening[i]
+    add_robust_rows(information, gradient, rows, pose, 1.5, jacobians)
+    regularise(information, pose)
     information[6, 6] += 1 / sigma**2
-    rows[:, OFFSET] += solve_positive(information, gradient)[6] * brightening
+    factorise(information)
+    substitute(information, gradient)
+    for i in range(len(rows)):
+        rows[i, OFFSET] += gradient[6] * brightening[i]
 
 
-_MATRIX, _VECTOR = types.float64[:, ::1], types.float64[::1]
+_M, _V = float64[:, ::1], float64[::1]
 
 
-@njit(
-    [
-        (
-            image,
-            _MATRIX,
-            types.float64,
-            types.int64,
-            _VECTOR,
-            _MATRIX,
-            _VECTOR,
-            _MATRIX,
-            types.float64,
-            types.float64,
-            types.boolean,
-        )
-        for image in IMAGE_TYPES
-    ],
-    cache=True,
-)
+@kernel([(image, _M, float64, int64, _V, _M, _V, float64, float64, boolean, _M, _M) for image in IMAGE_TYPES])
 def _fit(
     image: np.ndarray,
     points: np.ndarray,
@@ -150,47 +149,40 @@ def _fit(
     lens: np.ndarray,
     rotation: np.ndarray,
     translation: np.ndarray,
-    landmark_rows: np.ndarray,
     slack: float,
     error_px: float,
     trust_paint: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, tuple[int, int, int, bool]]:
-    few = points[:COARSE_POINTS]
-    if np.isfinite(error_px):
-        prefetch(image, project_lines(points, lens, rotation, translation), 6 * finest)
-    held = (-translation @ rotation, slack * np.linalg.norm(translation))
-    if np.isinf(error_px):
-        cell = max(min(size / CELLS_ACROSS_SHIP, 8.0), size / (2 * CELLS_ACROSS_SHIP), 2.0)
-        error_px = cell
-        du, dv = find_shift(image, project_lines(few, lens, rotation, translation), cell)
-        turn = exp_rotation(np.array([-dv / lens[FY], du / lens[FX], 0.0]))
-        rotation, translation = turn @ rotation, turn @ translation
+    rows: np.ndarray,
+    covariance: np.ndarray,
+) -> tuple[int, int, int, bool]:
+    """Moves the pose in place. `rows` holds any landmarks' rows, and then room for one for each point."""
+    pose, landmarks = rigid_of(rotation, translation), len(rows) - len(points)
+    held = viewpoint_of(pose), slack * norm(pose[1])
+    lines, brightening = scratch((len(points), LINE_SIZE)), scratch((len(points),))
+    few, edge_rows = lines[:COARSE_POINTS], rows[landmarks:]
+    if error_px < math.inf:
+        project_lines(points, lens, pose, lines)
+        prefetch(image, lines, 6 * finest)
+    else:
+        error_px = max(min(size / CELLS_ACROSS_SHIP, 8.0), size / (2 * CELLS_ACROSS_SHIP), 2.0)
+        project_lines(points, lens, pose, few)
+        du, dv = find_shift(image, few, error_px)
+        turn = matrix_of_turn((-dv / lens[FY], du / lens[FX], 0.0))
+        pose = product(turn, pose[0]), turned(turn, pose[1])
     step = int(error_px / 2.8 + 0.5)
     while step > finest:
-        rows = search_edges(
-            image, few, project_lines(few, lens, rotation, translation), lens, step, 3.0, False, trust_paint
-        )[0]
-        rotation, translation = fit_pose(
-            np.vstack((rows, landmark_rows)), NO_RANGE, held, rotation, translation, COARSE_LENIENCIES
-        )
+        project_lines(points, lens, pose, few)
+        search_edges(image, points, few, lens, step, False, trust_paint, edge_rows, brightening)
+        for leniency in COARSE_LENIENCIES:
+            pose = newton_step(rows[: landmarks + len(few)], NO_RANGE, held, pose, leniency)
         step = (step + 1) // 2
-    rows, inside, brightening = search_edges(
-        image,
-        points,
-        project_lines(points, lens, rotation, translation),
-        lens,
-        finest,
-        2.0,
-        True,
-        trust_paint,
-    )
-    rotation, translation = fit_pose(
-        np.vstack((rows, landmark_rows)), NO_RANGE, held, rotation, translation, FINE_LENIENCIES
-    )
-    _remove_glow(rows, brightening, rotation, translation, GLOW_SIGMA * finest)
+    project_lines(points, lens, pose, lines)
+    looked = search_edges(image, points, lines, lens, finest, True, trust_paint, edge_rows, brightening)
+    for leniency in FINE_LENIENCIES:
+        pose = newton_step(rows, NO_RANGE, held, pose, leniency)
+    _remove_glow(edge_rows, brightening, pose, GLOW_SIGMA * finest)
     # The last step is free of the prediction, so that the filter is not told what it already believes.
-    rotation, translation = fit_pose(
-        np.vstack((rows, landmark_rows)), NO_RANGE, (held[0], np.inf), rotation, translation, LAST_LENIENCIES
-    )
-    covariance, support = assess(rows, inside, rotation, translation, AGREEING_PIXELS * finest)
-    return rotation, translation, covariance, rows, support
+    pose = newton_step(rows, NO_RANGE, NO_VIEWPOINT, pose, 1.0)
+    put_rigid(rotation, translation, pose)
+    found, agreeing, all_round = assess(edge_rows, pose, AGREEING_PIXELS * finest, covariance)
+    return looked, found, agreeing, all_round

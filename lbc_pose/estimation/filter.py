@@ -1,17 +1,16 @@
 """Fuses tracks over time, in whatever order they come, and decides what is valid."""
 
+import math
 from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 
 from lbc_pose.estimation import motion
-from lbc_pose.estimation.belief import Belief, Inertia, corrected, first_belief, predicted
+from lbc_pose.estimation.belief import Belief, Inertia, correct, first_belief, predicted, publish
 from lbc_pose.estimation.integrity import uncertainty_objection
 from lbc_pose.estimation.results import Estimate, RangeFix, State, Track
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
-from lbc_pose.geometry.rotation import skew
 from lbc_pose.measurements import GRAVITY, NS_PER_S, ImuSample
 from lbc_pose.settings import setting
 
@@ -68,11 +67,11 @@ class PoseFilter:
         while self._fused and self._fused[-1][0].stamp_ns > track.stamp_ns:
             later.append(self._fused.pop())
         estimate = self._step(track, late=bool(later))
-        if estimate.valid:
-            for again, _ in reversed(later):
-                self._fuse(again)
-        else:
-            self._fused.extend(reversed(later))
+        while later:
+            if estimate.valid:
+                self._fuse(later.pop()[0])
+            else:
+                self._fused.append(later.pop())
         if not self._newest or track.stamp_ns >= self._newest.stamp_ns:
             self._newest, self._newest_estimate = track, estimate
         return estimate
@@ -108,11 +107,12 @@ class PoseFilter:
     def _fuse(self, track: Track) -> Belief | None:
         gap_ns = track.stamp_ns - self._fused[-1][0].stamp_ns if self._fused else 0
         if 0 < gap_ns <= 2 * NS_PER_S:
-            belief = corrected(self._predicted(track.stamp_ns), track, gap_ns / NS_PER_S)
+            belief, seconds = self._predicted(track.stamp_ns), gap_ns / NS_PER_S
         else:
-            belief = corrected(first_belief(track, self._settings.focal_sigma), track, 0.0)
-        if belief:
-            self._fused.append((track, belief))
+            belief, seconds = first_belief(track, self._settings.focal_sigma), 0.0
+        if not correct(belief, track, seconds):
+            return None
+        self._fused.append((track, belief))
         return belief
 
     def _predicted(self, stamp_ns: int) -> Belief:
@@ -156,10 +156,10 @@ class PoseFilter:
         )
 
     def _estimate(self, belief: Belief, state: State, reason: str) -> Estimate:
-        boresight_sigma = self._settings.boresight_sigma_deg * np.pi / 180
-        translation, twist, joint = _publish(
-            belief.rotation, belief.vector, belief.covariance, boresight_sigma, self._settings.mesh_sigma
-        )
+        boresight_sigma = self._settings.boresight_sigma_deg * math.pi / 180
+        translation, twist, joint = np.empty(3), np.empty(6), np.zeros((motion.OUTPUTS, motion.OUTPUTS))
+        unseen = boresight_sigma, self._settings.mesh_sigma
+        publish(belief.rotation, belief.vector, belief.covariance, *unseen, translation, twist, joint)
         pose, covariance = Pose(belief.rotation, translation), joint[:6, :6]
         if not reason and (reason := uncertainty_objection(pose, covariance)):
             state = State.CONFIRMING
@@ -179,22 +179,5 @@ class PoseFilter:
     def _compile(self) -> None:
         track = Track(0, True, "", Pose(np.eye(3), np.ones(3)), np.eye(6), RangeFix(0, 1.0, 1.0))
         belief = predicted(first_belief(track, 1.0), 1, 1.0, 1.0, None)
-        self._estimate(corrected(belief, track, 1.0) or belief, State.LOST, "")
-
-
-@njit(cache=True)
-def _publish(
-    rotation: np.ndarray,
-    vector: np.ndarray,
-    covariance: np.ndarray,
-    boresight_sigma: float,
-    mesh_sigma: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`motion.outputs`, with their covariance, and the errors that no measurement can reveal added to it."""
-    translation, twist, jacobian = motion.outputs(rotation, vector)
-    joint = jacobian @ covariance @ jacobian.T
-    by_boresight = np.vstack((-skew(translation), np.eye(3)))
-    joint[:6, :6] += boresight_sigma**2 * by_boresight @ by_boresight.T
-    for axis in range(3):
-        joint[axis, axis] += mesh_sigma**2
-    return translation, twist, joint
+        correct(belief, track, 1.0)
+        self._estimate(belief, State.LOST, "")

@@ -1,6 +1,7 @@
 """Decides how widely to search a frame for the ship's edges, and keeps the view that the search uses."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,11 +28,19 @@ MAX_STEP, FEWEST_STEPS = 5, 55  # for a soft image: pixels a step, and steps acr
 SHARPEN_EVERY = 12  # frames
 
 
+class Manner(NamedTuple):
+    """What has been learnt of how this camera shows this ship."""
+
+    least_step: int = 1  # more for a soft image
+    trust_paint: bool = True  # the markings are lighter or darker as in the mesh
+
+
 class EdgeFollower:
+    STANDING_OBJECTION = ""
+
     def __init__(self, ship: Ship) -> None:
-        self._ship, self._views = ship, ViewCache(ship)
-        self._usual_support, self._jitter_px = 0.0, 0.0
-        self._least_step, self._trust_paint, self._frames = 1, True, 0
+        self._ship, self._views, self._manner = ship, ViewCache(ship), Manner()
+        self._usual_support, self._jitter_px, self._frames = 0.0, 0.0, 0
 
     def follow(self, frame: Frame, predicted: Pose, closed: float) -> Fit:
         """Search no wider than needed: that is faster, and meets fewer wrong edges.
@@ -39,57 +48,57 @@ class EdgeFollower:
         `closed` is the share of the distance that the camera may have flown beyond the prediction.
         """
         first, second = (NEAR_PX, ANYWHERE) if self._jitter_px < CALM_PX else (ANYWHERE, NEAR_PX)
-        fit = self._refine(frame, predicted, NO_ROWS, TIGHT, first)
+        fit = self._refine(frame, predicted, NO_ROWS, TIGHT, first, self._manner)
         if closed > SLIDE:
-            fit = self._slide(
-                frame, predicted, fit, np.linspace(0, -closed, min(int(closed / SLIDE) + 2, MAX_SLIDES))
-            )
+            slides = min(int(closed / SLIDE) + 2, MAX_SLIDES)
+            fit = self._slide(frame, predicted, fit, np.linspace(0, -closed, slides))
         if not self._is_settled(fit):
-            fit = max(fit, self._refine(frame, predicted, NO_ROWS, TIGHT, second), key=Fit.support)
+            fit = max(
+                fit, self._refine(frame, predicted, NO_ROWS, TIGHT, second, self._manner), key=Fit.support
+            )
             if not self._is_settled(fit):
                 rough = fit.pose if is_worth_following(fit) else predicted
                 fit = max(fit, self.search(frame, rough, NO_ROWS, moved=False), key=Fit.support)
         self._frames += 1
-        if self._least_step > 1 and (self._frames % SHARPEN_EVERY == 0 or self.objection(fit)):
+        if self._manner.least_step > 1 and (self._frames % SHARPEN_EVERY == 0 or self.objection(fit)):
             fit = self._sharpen(frame, fit)
         (x, y, z), (was_x, was_y, was_z) = fit.pose.translation.tolist(), predicted.translation.tolist()
-        if min(z, was_z) > 0:
+        if z > 0 and was_z > 0:
             missed_px = frame.camera.fx * math.hypot(x / z - was_x / was_z, y / z - was_y / was_z)
             self._jitter_px += 0.2 * (min(missed_px, 3 * CALM_PX) - self._jitter_px)
         return fit
 
     def search(self, frame: Frame, start: Pose, landmark_rows: np.ndarray, moved: bool) -> Fit:
         """From a rough start. If the edges do not fit, the paint may not be the mesh's, or the image soft."""
-        best, kept = self._close_in(frame, start, landmark_rows, moved), (self._trust_paint, self._least_step)
-        view = self._views.get(frame.camera, best.pose, self._least_step)
+        best = self._close_in(frame, start, landmark_rows, moved, self._manner)
+        view = best.view
         if view.overflows and 0.2 * best.looked < best.agreeing < FULL_SUPPORT * best.looked:
             best = self._slide(frame, best.pose, best, SLIDE * np.array([-3, -1.5, 1.5, 3]))
         if self._is_settled(best) or best.agreeing < 0.1 * best.looked:
             return best
-        self._trust_paint = not kept[0]
-        fit = self._close_in(frame, start, landmark_rows, moved)
-        if not self.objection(fit) and fit.support() > best.support() + (0 if self._trust_paint else 0.1):
+        repainted = self._manner._replace(trust_paint=not self._manner.trust_paint)
+        fit = self._close_in(frame, start, landmark_rows, moved, repainted)
+        if not self.objection(fit) and fit.support() > best.support() + (0 if repainted.trust_paint else 0.1):
+            self._manner = repainted
             return fit
-        self._trust_paint = kept[0]
         if self.objection(best) and view.step < min(MAX_STEP, view.size / FEWEST_STEPS - 1):
-            self._least_step = view.step + 1
-            fit = self._close_in(frame, best.pose, landmark_rows, False)
-            if not self.objection(fit):
+            coarser = self._manner._replace(least_step=view.step + 1)
+            fit = self._close_in(frame, best.pose, landmark_rows, False, coarser)
+            if not edge_objection(fit, CLEAN_PRECISION):
+                self._manner = coarser
                 return fit
-            self._least_step = kept[1]
         return best
 
     def objection(self, fit: Fit) -> str:
         # A coarser step forgives more, so fewer edges may be out of place.
-        return edge_objection(fit, CLEAN_PRECISION if self._least_step > 1 else MIN_PRECISION)
+        return edge_objection(fit, CLEAN_PRECISION if self._manner.least_step > 1 else MIN_PRECISION)
 
     def has_collapsed(self, fit: Fit) -> bool:
         return fit.agreeing < COLLAPSE * self._usual_support * fit.looked
 
     def accept(self, fit: Fit) -> None:
-        self._usual_support += (0.2 if self._usual_support else 1.0) * (
-            fit.agreeing / fit.looked - self._usual_support
-        )
+        rate = 0.2 if self._usual_support else 1.0
+        self._usual_support += rate * (fit.agreeing / fit.looked - self._usual_support)
 
     def _is_settled(self, fit: Fit) -> bool:
         slumped = fit.agreeing < SLUMP * self._usual_support * fit.looked
@@ -99,39 +108,42 @@ class EdgeFollower:
         """Try other distances. Over the deck, one cross line is easily taken for the next."""
         for share in shares:
             slid = Pose(start.rotation, start.translation * (1 + share))
-            best = max(best, self._close_in(frame, slid, NO_ROWS, False), key=Fit.support)
+            best = max(best, self._close_in(frame, slid, NO_ROWS, False, self._manner), key=Fit.support)
         return best
 
     def _sharpen(self, frame: Frame, fit: Fit) -> Fit:
         """Go back to a finer step if the image now allows it."""
-        failing = self.objection(fit)
-        self._least_step -= 1
-        finer = self._refine(frame, fit.pose, NO_ROWS, TIGHT, 0.0)
-        if not (self.objection(finer) if failing else edge_objection(finer, CLEAN_PRECISION)):
-            return finer
-        self._least_step += 1
-        return fit
+        manner = self._manner._replace(least_step=self._manner.least_step - 1)
+        finer = self._refine(frame, fit.pose, NO_ROWS, TIGHT, 0.0, manner)
+        rescues = self.objection(fit) and manner.least_step == 1
+        if edge_objection(finer, MIN_PRECISION if rescues else CLEAN_PRECISION):
+            return fit
+        self._manner = manner
+        return finer
 
-    def _close_in(self, frame: Frame, start: Pose, rows: np.ndarray, moved: bool) -> Fit:
+    def _close_in(self, frame: Frame, start: Pose, rows: np.ndarray, moved: bool, manner: Manner) -> Fit:
         """Fit the large edges first, then all, for as long as the support grows."""
-        finest = self._views.get(frame.camera, start, self._least_step)
+        finest = self._views.get(frame.camera, start, manner.least_step)
+        near_px = NEAR_PX * finest.step
         for resolution in ROUGH_RESOLUTIONS:
             if (step := 1 + int(finest.size / resolution)) > finest.step:
                 view = build_view(self._ship, frame.camera, start, step)
                 error_px, moved = ANYWHERE if moved else NEAR_PX * step, False
-                start = fit_edges(frame, view, start, rows, LOOSE, error_px, self._trust_paint).pose
-        best = self._refine(frame, start, rows, LOOSE, ANYWHERE if moved else NEAR_PX * finest.step)
+                start = fit_edges(frame, view, start, rows, LOOSE, error_px, manner.trust_paint).pose
+        best = self._refine(frame, start, rows, LOOSE, ANYWHERE if moved else near_px, manner)
         for _ in range(LOOSE_TRIES):
             if best.agreeing < 0.1 * best.looked:
                 break
             fit = self._refine(
-                frame, best.pose, NO_ROWS, LOOSE, 0.0 if self._is_settled(best) else NEAR_PX * finest.step
+                frame, best.pose, NO_ROWS, LOOSE, 0.0 if self._is_settled(best) else near_px, manner
             )
             gain, best = fit.support() - best.support(), max(fit, best, key=Fit.support)
             if gain < 0.02:
                 break
         return best
 
-    def _refine(self, frame: Frame, start: Pose, rows: np.ndarray, slack: float, error_px: float) -> Fit:
-        view = self._views.get(frame.camera, start, self._least_step)
-        return fit_edges(frame, view, start, rows, slack, error_px, self._trust_paint)
+    def _refine(
+        self, frame: Frame, start: Pose, rows: np.ndarray, slack: float, error_px: float, manner: Manner
+    ) -> Fit:
+        view = self._views.get(frame.camera, start, manner.least_step)
+        return fit_edges(frame, view, start, rows, slack, error_px, manner.trust_paint)

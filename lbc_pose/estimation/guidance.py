@@ -70,7 +70,6 @@ class LandingGuidance:
         self._path = np.stack([astern, np.array([0.0, 0.0, 1.0]) - np.tan(slope) * astern, port])
         self._attitudes: deque[ImuSample] = deque(maxlen=256)
         self._last_valid: tuple[int, float, float] | None = None  # stamp, distance and speed
-        skew(np.zeros(3))  # compiled before the first estimate
 
     def add_imu(self, sample: ImuSample) -> None:
         if sample.world_from_body is not None:

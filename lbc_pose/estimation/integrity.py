@@ -1,5 +1,7 @@
 """The checks that stand between a fitted pose and the word "valid". Each gives its objection, or ""."""
 
+import math
+
 import numpy as np
 
 from lbc_pose.estimation.edge_fit import Fit
@@ -14,14 +16,15 @@ LEAST_FAR, LEAST_CLOSE = (30, 0.3), (40, 0.45)
 MIN_SIZE_PX = 30  # on a smaller ship the lines share a few pixels, and any speck fits them
 MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in the right place
 
-
 MAX_REFUSALS = 5
 LANDMARK_SIGMAS = 4.0
 MIN_LANDMARK_SHARE, MIN_SEEN_SHARE = 0.7, 0.55  # in their place: of those reported, and of those in view
 CHECK_EVERY_NS, RETRY_EVERY_NS, CHECK_EXPIRES_NS = NS_PER_S, NS_PER_S // 5, 3 * NS_PER_S
 
 # A fifth of the error that would mislead: 2 degrees, or 2 % of the range.
-MAX_ROTATION_SIGMA, MAX_TRANSLATION_SIGMA = np.radians(0.4), 0.004
+MAX_ROTATION_SIGMA, MAX_TRANSLATION_SIGMA = math.radians(0.4), 0.004
+
+EARLIER_STAMP = "the frame's stamp is earlier than the last one's"
 
 
 def is_worth_following(fit: Fit) -> bool:
@@ -72,13 +75,9 @@ class LandmarkCheck:
         expected = camera.project(pose.apply(self._landmarks))
         in_view = camera.contains(expected).sum()
         if len(points) == len(expected) and usable.sum() >= MIN_LANDMARKS:
-            near = (
-                np.linalg.norm(points[usable, :2] - expected[usable], axis=1)
-                < LANDMARK_SIGMAS * points[usable, 3]
-            )
-            agrees = near.sum() >= max(
-                MIN_LANDMARKS, MIN_LANDMARK_SHARE * len(near), MIN_SEEN_SHARE * in_view
-            )
+            misses = np.linalg.norm(points[usable, :2] - expected[usable], axis=1)
+            needed = max(MIN_LANDMARKS, MIN_LANDMARK_SHARE * len(misses), MIN_SEEN_SHARE * in_view)
+            agrees = (misses < LANDMARK_SIGMAS * points[usable, 3]).sum() >= needed
         else:
             agrees = False
         # Over the deck too few landmarks remain to ask; an unbroken track keeps its standing.
@@ -92,11 +91,9 @@ class LandmarkCheck:
     def objection(self, stamp_ns: int) -> str:
         if self._agreed_ns is None:
             return "the landmarks have not confirmed the pose"
-        return (
-            "the landmarks have stopped confirming the pose"
-            if stamp_ns - self._agreed_ns > CHECK_EXPIRES_NS
-            else ""
-        )
+        if stamp_ns - self._agreed_ns > CHECK_EXPIRES_NS:
+            return "the landmarks have stopped confirming the pose"
+        return ""
 
 
 class FrameCheck:
@@ -109,16 +106,14 @@ class FrameCheck:
     def objection(self, frame: Frame) -> str:
         last, self._last = self._last, frame
         height, width = frame.image.shape[:2]
-        glimpse, self._glimpse = (
-            self._glimpse,
-            frame.image[height // 2, width // 2 : width // 2 + 64].tobytes(),
-        )
+        glimpse = self._glimpse
+        self._glimpse = frame.image[height // 2, width // 2 : width // 2 + 64].tobytes()
         if last is None:
             return ""
         if frame.stamp_ns == last.stamp_ns:
             return "the frame repeats the last one's stamp"
         if frame.stamp_ns < last.stamp_ns:
-            return "the frame's stamp is earlier than the last one's"
+            return EARLIER_STAMP
         # A working sensor's noise changes every frame.
         if glimpse == self._glimpse and np.array_equal(frame.image, last.image):
             return "the image is frozen"

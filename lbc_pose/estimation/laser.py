@@ -1,19 +1,35 @@
 """Turns a laser return, which comes from some surface of the ship, into the distance to its origin."""
 
-import numpy as np
-from numba import njit
+import math
 
+import numpy as np
+
+from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.estimation.results import RangeFix
-from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.pose import Pose, rigid_of
+from lbc_pose.geometry.small_matrices import variance_along
+from lbc_pose.geometry.vectors import (
+    Vector,
+    cross,
+    dot,
+    norm,
+    plus,
+    put,
+    scaled,
+    turned,
+    turned_back,
+    unit,
+    vector_at,
+)
 from lbc_pose.measurements import Laser, RangeReading
 from lbc_pose.ship.model import Ship
-from lbc_pose.ship.rays import Tree, cast_ray, new_stack
+from lbc_pose.ship.rays import Tree, cast_ray
 
 FOOTPRINT_SIGMAS = 2.5  # any step in the surface within this much of the beam's direction widens the sigma
 
 
 def is_return(reading: RangeReading) -> bool:
-    return 0 < reading.range < np.inf
+    return 0 < reading.range < math.inf
 
 
 def fix_range(
@@ -23,65 +39,72 @@ def fix_range(
 
     `covariance` is the pose's; `pointing_sigma` is how far the camera may have turned by the reading.
     """
-    pointing = float(np.hypot(pointing_sigma, laser.direction_sigma))
-    expected, variance = _intersect(
+    distance, variance = _intersect(
         ship.rays.tree,
         ship.mesh.normals,
         ship.waterline_z,
-        laser.origin.astype(float),
-        laser.direction.astype(float),
+        ship.length,
+        np.asarray(laser.origin, float),
+        np.asarray(laser.direction, float),
+        float(reading.range),
         pose.rotation,
         pose.translation,
         covariance,
-        pointing,
-        ship.length,
+        math.hypot(pointing_sigma, laser.direction_sigma),
     )
-    if not np.isfinite(variance):
+    if not variance < math.inf:
         return None
-    # Sliding the ship along the beam leaves the spot where it is, so it changes the range one for one.
-    slid = pose.translation + (reading.range - expected) * laser.direction
-    return RangeFix(reading.stamp_ns, float(slid @ slid) ** 0.5, (variance + laser.sigma**2) ** 0.5)
+    return RangeFix(reading.stamp_ns, distance, math.sqrt(variance + laser.sigma**2))
 
 
-@njit(cache=True, error_model="numpy")
-def range_jacobian(normal: np.ndarray, direction: np.ndarray, arm: np.ndarray) -> np.ndarray:
-    """Of the range to a plane, by a pose step. In optical axes; `arm` runs from the origin to the spot."""
-    return np.concatenate((normal, np.cross(arm, normal))) / (normal @ direction)
+@helper
+def range_jacobian(normal: Vector, direction: Vector, arm: Vector) -> tuple[Vector, Vector]:
+    """Of the range to a plane, by a shift and a turn. In optical axes; `arm` runs from origin to spot."""
+    by_shift = scaled(normal, 1 / dot(normal, direction))
+    return by_shift, cross(arm, by_shift)
 
 
-@njit(cache=True, error_model="numpy")
+@helper
+def _variance(by_shift: Vector, by_turn: Vector, covariance: np.ndarray) -> float:
+    jacobian = scratch((6,))
+    put(jacobian, 0, by_shift)
+    put(jacobian, 3, by_turn)
+    return max(variance_along(jacobian, covariance), 0.0)
+
+
+@kernel
 def _intersect(
     tree: Tree,
     normals: np.ndarray,
     waterline_z: float,
-    origin: np.ndarray,
-    direction: np.ndarray,
+    ship_length: float,
+    laser_origin: np.ndarray,
+    laser_direction: np.ndarray,
+    measured: float,
     rotation: np.ndarray,
     translation: np.ndarray,
     covariance: np.ndarray,
     pointing_sigma: float,
-    ship_length: float,
 ) -> tuple[float, float]:
-    """The expected range, and the variance of its difference from the origin's distance."""
-    start, beam, stack = (origin - translation) @ rotation, direction @ rotation, new_stack()
-    expected, face = cast_ray(tree, stack, start, beam)
+    """The origin's distance that a measured range implies, and the variance that the geometry adds to it."""
+    (turn, shift), direction = rigid_of(rotation, translation), vector_at(laser_direction, 0)
+    offset = plus(vector_at(laser_origin, 0), shift, -1.0)
+    start, beam = turned_back(turn, offset), turned_back(turn, direction)
+    expected, face = cast_ray(tree, start, beam)
     if face < 0 or start[2] + expected * beam[2] < waterline_z:
-        return np.inf, np.inf
-    arm = origin + expected * direction - translation
-    sight = np.concatenate((translation / np.linalg.norm(translation), np.zeros(3)))
-    across = np.cross(direction, np.array([0.0, 1.0, 0.0]))
-    across /= np.linalg.norm(across)
+        return math.inf, math.inf
+    arm, sight, normal = plus(offset, direction, expected), unit(shift), vector_at(normals[face], 0)
+    across = unit(cross(direction, (0.0, 1.0, 0.0)))
     leap = 0.0
-    for side in (across, np.cross(direction, across)):
-        drift = np.concatenate((side - (side @ sight[:3]) * sight[:3], np.cross(arm, side)))
-        spread = FOOTPRINT_SIGMAS * np.sqrt(pointing_sigma**2 + drift @ covariance @ drift / expected**2)
+    for side in (across, cross(direction, across)):
+        drift = _variance(plus(side, sight, -dot(side, sight)), cross(arm, side), covariance)
+        spread = FOOTPRINT_SIGMAS * math.sqrt(pointing_sigma**2 + drift / expected**2)
         for sign in (-1.0, 1.0):
-            ray = (direction + sign * spread * side) @ rotation
-            on_plane = expected * (normals[face] @ beam) / (normals[face] @ ray)
-            leap = max(leap, min(abs(cast_ray(tree, stack, start, ray)[0] - on_plane), ship_length))
-    normal = rotation @ normals[face]
-    jacobian = range_jacobian(normal, direction, arm) - sight
-    obliqueness = 1 / (normal @ direction) ** 2 - 1
-    return expected, jacobian @ covariance @ jacobian + (pointing_sigma * expected) ** 2 * obliqueness + (
-        leap / 2
-    ) ** 2
+            ray = turned_back(turn, plus(direction, side, sign * spread))
+            on_plane = expected * dot(normal, beam) / dot(normal, ray)
+            leap = max(leap, min(abs(cast_ray(tree, start, ray)[0] - on_plane), ship_length))
+    by_shift, by_turn = range_jacobian(turned(turn, normal), direction, arm)
+    from_pose = _variance(plus(by_shift, sight, -1.0), by_turn, covariance)
+    from_pointing = (pointing_sigma * expected) ** 2 * (1 / dot(normal, beam) ** 2 - 1)
+    # Sliding the ship along the beam leaves the spot where it is, so it changes the range one for one.
+    return norm(plus(shift, direction, measured - expected)), from_pose + from_pointing + (leap / 2) ** 2

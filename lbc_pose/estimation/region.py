@@ -1,12 +1,13 @@
 """The plain sparse region cue (Stoiber et al. 2022): the outline between two histograms."""
 
 import numpy as np
-from numba import njit, types
+from numba import float64, int64, njit, types
 
+from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.estimation.edge_fit import Fit, assess
-from lbc_pose.estimation.lines import NORMAL_U, NORMAL_V, U, V, project_lines, write_row
+from lbc_pose.estimation.lines import LINE_SIZE, NORMAL_U, NORMAL_V, U, V, project_lines, write_row
 from lbc_pose.estimation.residuals import ROW_SIZE, SIGMA, refit
-from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.pose import Pose, rigid_of
 from lbc_pose.measurements import Frame
 from lbc_pose.perception.pixels import IMAGE_TYPES, with_channel_axis
 from lbc_pose.ship.model import Ship
@@ -24,6 +25,8 @@ SMOOTHED_STEP = 0.5 - 0.43 * np.tanh(np.arange(SEGMENTS) - (SEGMENTS - 1) / 2)
 
 class RegionFollower:
     """Stands in for `EdgeFollower`, to show what the plain method reaches."""
+
+    STANDING_OBJECTION = "the region cue alone cannot vouch for a pose"
 
     def __init__(self, ship: Ship) -> None:
         self._views = ViewCache(ship, outline_only=True)
@@ -49,23 +52,24 @@ class RegionFollower:
         histograms = self._learn(frame, view, pose) if self._histograms is None else self._histograms
         shipness = (histograms[0] + 1e-6) / (histograms.sum(axis=0) + 2e-6)
         for scale in SCALES:
-            lines = project_lines(view.points, lens, pose.rotation, pose.translation)
-            rows = _contour_rows(image, view.points, lines, lens, shipness, self._levels, scale)
+            rows = np.zeros((len(view.points), ROW_SIZE))
+            rows[:, SIGMA] = np.inf
+            _contour_rows(
+                image, view.points, _lines(frame, view, pose), lens, shipness, self._levels, scale, rows
+            )
             pose = refit(rows, pose, (2, 1))
         self._learn(frame, view, pose)
-        covariance, support = assess(
-            rows, np.isfinite(rows[:, SIGMA]), pose.rotation, pose.translation, AGREEING_PIXELS
-        )
-        return Fit(pose, covariance, rows, view, *support)
+        covariance = np.empty((6, 6))
+        found, agreeing, all_round = _assess(rows, pose.rotation, pose.translation, covariance)
+        return Fit(pose, covariance, rows, view, found, found, agreeing, all_round)
 
     def _learn(self, frame: Frame, view: View, pose: Pose) -> np.ndarray:
-        lines = project_lines(view.points, frame.camera.lens, pose.rotation, pose.translation)
+        lines = _lines(frame, view, pose)
         outward = lines[:, NORMAL_U : NORMAL_V + 1] * view.points[:, OUTWARD, None]
         sides = []
         for sign in (-1, 1):
-            pixels = (lines[:, None, : V + 1] + sign * HISTOGRAM_PIXELS[:, None] * outward[:, None]).reshape(
-                -1, 2
-            )
+            offsets = sign * HISTOGRAM_PIXELS[:, None] * outward[:, None]
+            pixels = (lines[:, None, : V + 1] + offsets).reshape(-1, 2)
             columns, rows = np.rint(pixels[frame.camera.contains(pixels)]).astype(int).T
             sides.append(with_channel_axis(frame.image)[rows, columns].astype(float))
         if self._histograms is None and sides[0].size:
@@ -73,15 +77,32 @@ class RegionFollower:
             low, high = np.percentile(np.concatenate(sides), (1, 99))
             self._levels = (low - 0.3 * (high - low), 1.6 * (high - low) + 1.0)
         fresh = np.stack([_histogram(colours, self._levels) for colours in sides])
-        self._histograms = (
-            fresh
-            if self._histograms is None
-            else self._histograms + LEARNING_RATE * (fresh - self._histograms)
-        )
+        known = fresh if self._histograms is None else self._histograms
+        self._histograms = known + LEARNING_RATE * (fresh - known)
         return self._histograms
 
 
-@njit(cache=True, inline="always")
+def _lines(frame: Frame, view: View, pose: Pose) -> np.ndarray:
+    lines = np.empty((len(view.points), LINE_SIZE))
+    _project(view.points, frame.camera.lens, pose.rotation, pose.translation, lines)
+    return lines
+
+
+@kernel
+def _project(
+    points: np.ndarray, lens: np.ndarray, rotation: np.ndarray, translation: np.ndarray, lines: np.ndarray
+) -> None:
+    project_lines(points, lens, rigid_of(rotation, translation), lines)
+
+
+@kernel
+def _assess(
+    rows: np.ndarray, rotation: np.ndarray, translation: np.ndarray, covariance: np.ndarray
+) -> tuple[int, int, bool]:
+    return assess(rows, rigid_of(rotation, translation), AGREEING_PIXELS, covariance)
+
+
+@helper
 def _bin(colour: np.ndarray, levels: tuple[float, float]) -> int:
     bins, index = BINS if len(colour) == 3 else 4 * BINS, 0
     for level in colour:
@@ -97,17 +118,10 @@ def _histogram(colours: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
     return histogram
 
 
-_MATRIX, _VECTOR = types.float64[:, ::1], types.float64[::1]
+_M, _V = float64[:, ::1], float64[::1]
 
 
-@njit(
-    [
-        (image, _MATRIX, _MATRIX, _VECTOR, _VECTOR, types.UniTuple(types.float64, 2), types.int64)
-        for image in IMAGE_TYPES
-    ],
-    cache=True,
-    error_model="numpy",
-)
+@kernel([(image, _M, _M, _V, _V, types.UniTuple(float64, 2), int64, _M) for image in IMAGE_TYPES])
 def _contour_rows(
     image: np.ndarray,
     points: np.ndarray,
@@ -116,11 +130,10 @@ def _contour_rows(
     shipness: np.ndarray,
     levels: tuple[float, float],
     scale: int,
-) -> np.ndarray:
-    """The mean and spread of the contour's distribution along each line, as residual rows."""
-    rows = np.zeros((len(lines), ROW_SIZE))
-    rows[:, SIGMA] = np.inf
-    segments, likelihoods = np.empty(PLACES + SEGMENTS - 1), np.empty(PLACES)
+    rows: np.ndarray,
+) -> None:
+    """Write the mean and spread of the contour's distribution along each line as its residual row."""
+    segments, likelihoods = scratch((PLACES + SEGMENTS - 1,)), scratch((PLACES,))
     half = (len(segments) * scale - 1) / 2
     for i in range(len(lines)):
         u, v, nu, nv = lines[i, U], lines[i, V], lines[i, NORMAL_U], lines[i, NORMAL_V]
@@ -149,5 +162,4 @@ def _contour_rows(
             square += likelihoods[place] * place**2
         along = start + (mean / total + SEGMENTS / 2) * scale - 0.5
         spread = np.sqrt(max(square / total - (mean / total) ** 2, 0.4)) * scale * stride
-        write_row(rows, i, points, lines, lens, u + along * du, v + along * dv, spread)
-    return rows
+        write_row(rows[i], points[i], lines[i], lens, u + along * du, v + along * dv, spread)

@@ -4,18 +4,31 @@ Every cue gives rows that say "this point of the ship lies on this line of the i
 an edge or a piece of outline gives one, a landmark two. The laser adds one residual on the distance.
 """
 
-import numpy as np
-from numba import njit
+import math
 
+import numpy as np
+
+from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.geometry.pose import Pose, step_pose
-from lbc_pose.geometry.rotation import rotate, skew
-from lbc_pose.geometry.small_matrices import solve_positive
+from lbc_pose.geometry.pose import Pose, Rigid, rigid_of, step_pose
+from lbc_pose.geometry.small_matrices import factorise, inner, substitute
+from lbc_pose.geometry.vectors import (
+    IDENTITY,
+    ZERO,
+    Vector,
+    cross,
+    norm,
+    plus,
+    put,
+    scaled,
+    turned,
+    vector_at,
+)
 
 # Columns of a row. The residual, in pixels, is NORMAL . (x / z, y / z) - OFFSET for the POINT in the optical
 # frame, so NORMAL has the length of the focal length. A row whose SIGMA is infinite says nothing.
 POINT, NORMAL, OFFSET, SIGMA, ROW_SIZE = 0, 3, 5, 6, 7
-NO_RANGE = (0.0, np.inf)
+NO_RANGE, NO_VIEWPOINT = (0.0, math.inf), (ZERO, math.inf)
 
 ROBUST_SIGMAS = 3.5  # the loss has a quarter of its weight left here
 # Tikhonov regularisation of each step, as the sigmas of a turn and of a shift in shares of the distance.
@@ -35,127 +48,162 @@ def landmark_rows(
 
 def landmark_information(points: np.ndarray, camera: Camera, pose: Pose, sigma_px: float) -> np.ndarray:
     """The Fisher information of landmarks seen with this noise: its inverse is the Cramér-Rao bound."""
-    rows = landmark_rows(points, camera.project(pose.apply(points)), sigma_px, camera)
-    return weighted_information(linearise(rows, pose.rotation, pose.translation)[1], rows[:, SIGMA] ** -2.0)
+    jacobians = linearised(landmark_rows(points, camera.project(pose.apply(points)), sigma_px, camera), pose)[
+        1
+    ]
+    return jacobians @ jacobians.T / sigma_px**2
 
 
-@njit(cache=True, error_model="numpy")
-def linearise(
-    rows: np.ndarray, rotation: np.ndarray, translation: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def linearised(rows: np.ndarray, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
     """Each row's residual, and its Jacobian by a pose step as a column."""
     residuals, jacobians = np.empty(len(rows)), np.empty((6, len(rows)))
-    for i in range(len(rows)):
-        ax, ay, az = rotate(rotation, rows[i, POINT], rows[i, POINT + 1], rows[i, POINT + 2])
-        nearness = 1 / max(az + translation[2], 1e-9)
-        gx, gy = rows[i, NORMAL] * nearness, rows[i, NORMAL + 1] * nearness
-        seen = gx * (ax + translation[0]) + gy * (ay + translation[1])
-        gz = -seen * nearness
-        residuals[i] = seen - rows[i, OFFSET]
-        jacobians[0, i], jacobians[1, i], jacobians[2, i] = gx, gy, gz
-        jacobians[3, i], jacobians[4, i], jacobians[5, i] = (
-            ay * gz - az * gy,
-            az * gx - ax * gz,
-            ax * gy - ay * gx,
-        )
+    _linearised(rows, pose.rotation, pose.translation, residuals, jacobians)
     return residuals, jacobians
-
-
-@njit(cache=True, fastmath={"reassoc", "contract"})
-def weighted_information(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    information = np.empty((len(jacobians), len(jacobians)))
-    for a in range(len(jacobians)):
-        for b in range(a + 1):
-            total = 0.0
-            for i in range(len(weights)):
-                total += weights[i] * jacobians[a, i] * jacobians[b, i]
-            information[a, b] = information[b, a] = total
-    return information
-
-
-@njit(cache=True, inline="always", error_model="numpy")
-def robust_weight(residual: float, sigma: float, leniency: float) -> float:
-    """Of the Geman-McClure loss, which ignores a gross error altogether."""
-    return 1 / (sigma * (1 + (residual / (sigma * leniency * ROBUST_SIGMAS)) ** 2)) ** 2
-
-
-@njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
-def normal_equations(
-    residuals: np.ndarray, jacobians: np.ndarray, rows: np.ndarray, leniency: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The robust cost's Gauss-Newton Hessian and its gradient."""
-    weights, gradient = np.empty(len(rows)), np.empty(len(jacobians))
-    for i in range(len(rows)):
-        weights[i] = robust_weight(residuals[i], rows[i, SIGMA], leniency)
-    for a in range(len(jacobians)):
-        total = 0.0
-        for i in range(len(rows)):
-            total += weights[i] * residuals[i] * jacobians[a, i]
-        gradient[a] = total
-    return weighted_information(jacobians, weights), gradient
-
-
-@njit(cache=True, error_model="numpy")
-def regularise(information: np.ndarray, distance: float) -> None:
-    for axis in range(3):
-        information[axis, axis] += 1 / (STEP_SHARE * distance) ** 2
-        information[axis + 3, axis + 3] += 1 / STEP_RADIANS**2
-
-
-@njit(cache=True)
-def _hold_viewpoint(
-    information: np.ndarray,
-    gradient: np.ndarray,
-    rotation: np.ndarray,
-    translation: np.ndarray,
-    viewpoint: np.ndarray,
-    sigma: float,
-) -> None:
-    """The residual is where the pose puts that viewpoint in the optical frame, which should be the origin."""
-    arm = np.array(rotate(rotation, viewpoint[0], viewpoint[1], viewpoint[2]))
-    jacobian = np.hstack((np.eye(3), skew(-arm)))
-    for axis in range(3):
-        for a in range(6):
-            gradient[a] += jacobian[axis, a] * (arm[axis] + translation[axis]) / sigma**2
-            for b in range(6):
-                information[a, b] += jacobian[axis, a] * jacobian[axis, b] / sigma**2
-
-
-@njit(cache=True, error_model="numpy")
-def fit_pose(
-    rows: np.ndarray,
-    measured_distance: tuple[float, float],
-    expected_viewpoint: tuple[np.ndarray, float],
-    rotation: np.ndarray,
-    translation: np.ndarray,
-    leniencies: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """One Newton step for each of `leniencies`, which widen the robust loss so that it closes in gradually.
-
-    The laser's distance and the camera's expected place in the ship frame each come with a sigma.
-    """
-    for leniency in leniencies:
-        residuals, jacobians = linearise(rows, rotation, translation)
-        information, gradient = normal_equations(residuals, jacobians, rows, leniency)
-        distance = np.sqrt(translation[0] ** 2 + translation[1] ** 2 + translation[2] ** 2) + 1e-9
-        excess = distance - measured_distance[0]
-        weight = robust_weight(excess, measured_distance[1], leniency)
-        for a in range(3):
-            gradient[a] += weight * excess * translation[a] / distance
-            for b in range(3):
-                information[a, b] += weight * translation[a] * translation[b] / distance**2
-        if np.isfinite(expected_viewpoint[1]):
-            _hold_viewpoint(information, gradient, rotation, translation, *expected_viewpoint)
-        regularise(information, distance)
-        rotation, translation = step_pose(rotation, translation, solve_positive(information, gradient), -1.0)
-    return rotation, translation
 
 
 def refit(
     rows: np.ndarray, pose: Pose, leniencies: tuple[float, ...], distance: tuple[float, float] = NO_RANGE
 ) -> Pose:
-    """`fit_pose` from Python, with no expectation of where the camera is."""
-    anywhere = (np.zeros(3), np.inf)
-    return Pose(
-        *fit_pose(rows, distance, anywhere, pose.rotation, pose.translation, np.array(leniencies, float))
-    )
+    """One `newton_step` for each of `leniencies`, with no expectation of where the camera is."""
+    return Pose(*_refit(rows, pose.rotation, pose.translation, np.array(leniencies, float), distance))
+
+
+@helper
+def linearise(rows: np.ndarray, pose: Rigid, residuals: np.ndarray, jacobians: np.ndarray) -> None:
+    rotation, translation = pose
+    for i in range(len(rows)):
+        arm = turned(rotation, vector_at(rows[i], POINT))
+        x, y, z = plus(arm, translation, 1.0)
+        nearness = 1 / max(z, 1e-9)
+        gx, gy = rows[i, NORMAL] * nearness, rows[i, NORMAL + 1] * nearness
+        seen = gx * x + gy * y
+        by_shift = gx, gy, -seen * nearness
+        residuals[i] = seen - rows[i, OFFSET]
+        jacobians[0, i], jacobians[1, i], jacobians[2, i] = by_shift
+        jacobians[3, i], jacobians[4, i], jacobians[5, i] = cross(arm, by_shift)
+
+
+@helper
+def robust_weight(residual: float, sigma: float, leniency: float) -> float:
+    """Of the Geman-McClure loss, which ignores a gross error altogether. `leniency` widens it."""
+    if sigma == math.inf:
+        return 0.0
+    return (sigma / (sigma**2 + (residual / (leniency * ROBUST_SIGMAS)) ** 2)) ** 2
+
+
+@helper
+def add_normal_equations(
+    information: np.ndarray,
+    gradient: np.ndarray,
+    residuals: np.ndarray,
+    jacobians: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """The Gauss-Newton Hessian, below its diagonal only, and the gradient."""
+    weighted = scratch((len(weights),))
+    for a in range(len(jacobians)):
+        for i in range(len(weights)):
+            weighted[i] = weights[i] * jacobians[a, i]
+        gradient[a] += inner(weighted, residuals)
+        for b in range(a + 1):
+            information[a, b] += inner(weighted, jacobians[b])
+
+
+@helper
+def add_robust_rows(
+    information: np.ndarray,
+    gradient: np.ndarray,
+    rows: np.ndarray,
+    pose: Rigid,
+    leniency: float,
+    jacobians: np.ndarray,
+) -> None:
+    """`jacobians` has room for the six of the pose, followed by any for further unknowns."""
+    residuals, weights = scratch((len(rows),)), scratch((len(rows),))
+    linearise(rows, pose, residuals, jacobians)
+    for i in range(len(rows)):
+        weights[i] = robust_weight(residuals[i], rows[i, SIGMA], leniency)
+    add_normal_equations(information, gradient, residuals, jacobians, weights)
+
+
+@helper
+def _add_residual(
+    information: np.ndarray,
+    gradient: np.ndarray,
+    residual: float,
+    by_shift: Vector,
+    by_turn: Vector,
+    weight: float,
+) -> None:
+    jacobian = scratch((6,))
+    put(jacobian, 0, by_shift)
+    put(jacobian, 3, by_turn)
+    for a in range(6):
+        gradient[a] += weight * residual * jacobian[a]
+        for b in range(a + 1):
+            information[a, b] += weight * jacobian[a] * jacobian[b]
+
+
+@helper
+def hold_viewpoint(
+    information: np.ndarray, gradient: np.ndarray, pose: Rigid, viewpoint: Vector, sigma: float
+) -> None:
+    """The residual is where the pose puts that viewpoint in the optical frame, which should be the origin."""
+    arm = turned(pose[0], viewpoint)
+    for axis in range(3):
+        along = IDENTITY[axis]
+        _add_residual(information, gradient, arm[axis] + pose[1][axis], along, cross(arm, along), sigma**-2)
+
+
+@helper
+def regularise(information: np.ndarray, pose: Rigid) -> None:
+    for axis in range(3):
+        information[axis, axis] += 1 / (STEP_SHARE * (norm(pose[1]) + 1e-9)) ** 2
+        information[axis + 3, axis + 3] += 1 / STEP_RADIANS**2
+
+
+@helper
+def newton_step(
+    rows: np.ndarray,
+    measured_distance: tuple[float, float],
+    expected_viewpoint: tuple[Vector, float],
+    pose: Rigid,
+    leniency: float,
+) -> Rigid:
+    """The laser's distance and the camera's expected place in the ship frame each come with a sigma."""
+    information, gradient = scratch((6, 6)), scratch((6,))
+    add_robust_rows(information, gradient, rows, pose, leniency, scratch((6, len(rows))))
+    distance = norm(pose[1]) + 1e-9
+    excess = distance - measured_distance[0]
+    weight = robust_weight(excess, measured_distance[1], leniency)
+    _add_residual(information, gradient, excess, scaled(pose[1], 1 / distance), ZERO, weight)
+    hold_viewpoint(information, gradient, pose, expected_viewpoint[0], expected_viewpoint[1])
+    regularise(information, pose)
+    factorise(information)
+    substitute(information, gradient)
+    return step_pose(pose, gradient, -1.0)
+
+
+@kernel
+def _linearised(
+    rows: np.ndarray,
+    rotation: np.ndarray,
+    translation: np.ndarray,
+    residuals: np.ndarray,
+    jacobians: np.ndarray,
+) -> None:
+    linearise(rows, rigid_of(rotation, translation), residuals, jacobians)
+
+
+@kernel
+def _refit(
+    rows: np.ndarray,
+    rotation: np.ndarray,
+    translation: np.ndarray,
+    leniencies: np.ndarray,
+    distance: tuple[float, float],
+) -> Rigid:
+    pose = rigid_of(rotation, translation)
+    for leniency in leniencies:
+        pose = newton_step(rows, distance, NO_VIEWPOINT, pose, leniency)
+    return pose

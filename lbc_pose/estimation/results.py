@@ -34,7 +34,7 @@ class RangeFix:
     sigma: float
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Track:
     """The tracker's result for one frame. `pose` is None when it found no ship.
 
@@ -49,7 +49,7 @@ class Track:
     range_fix: RangeFix | None = None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Estimate:
     """The product's answer. Use `pose` only when `valid`; the other fields are None whenever `pose` is."""
 

@@ -1,8 +1,10 @@
 """Finds how far the ship has jumped across the image since it was predicted."""
 
-import numpy as np
-from numba import njit
+import math
 
+import numpy as np
+
+from lbc_pose.compiled import helper, scratch
 from lbc_pose.estimation.lines import NORMAL_U, NORMAL_V, U, V
 from lbc_pose.perception.pixels import sample_brightness
 
@@ -11,27 +13,29 @@ SPAN = 2 * REACH
 MAX_CELLS = 96
 
 
-@njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+@helper
 def find_shift(image: np.ndarray, lines: np.ndarray, cell: float) -> tuple[float, float]:
     """The shift, in pixels, at which a coarse image's gradients line up best with the model's normals.
 
     Only directions count, not sign or strength, so paint and light do not matter.
     """
     height, width = image.shape[:2]
-    inside = np.flatnonzero(
-        (lines[:, U] >= 0) & (lines[:, U] < width) & (lines[:, V] >= 0) & (lines[:, V] < height)
-    )
-    if not len(inside):
+    inside = scratch((len(lines),), np.bool_)
+    left, top, right, bottom = math.inf, math.inf, -math.inf, -math.inf
+    for i in range(len(lines)):
+        u, v = lines[i, U], lines[i, V]
+        if 0 <= u < width and 0 <= v < height:
+            inside[i] = True
+            left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)
+    if left > right:
         return 0.0, 0.0
-    us, vs = lines[:, U][inside], lines[:, V][inside]
-    left, top = us.min(), vs.min()
-    cell = max(cell, (us.max() - left) / MAX_CELLS, (vs.max() - top) / MAX_CELLS)
-    rows, columns = int((vs.max() - top) / cell) + SPAN + 2, int((us.max() - left) / cell) + SPAN + 2
-    patch = np.empty((rows + 1, columns + 1), np.float32)
+    cell = max(cell, (right - left) / MAX_CELLS, (bottom - top) / MAX_CELLS)
+    rows, columns = int((bottom - top) / cell) + SPAN + 2, int((right - left) / cell) + SPAN + 2
+    patch = scratch((rows + 1, columns + 1), np.float32)
     sample_brightness(image, left - (REACH + 0.5) * cell, top - (REACH + 0.5) * cell, cell, 2, patch)
 
     # Gradients as doubled angles, which makes opposite ones equal.
-    cosines, sines, powers = np.empty((3, rows, columns), np.float32)
+    cosines, sines, powers = scratch((3, rows, columns), np.float32)
     typical = np.float32(0)
     for y in range(rows):
         upper, lower, cosine, sine, power = patch[y], patch[y + 1], cosines[y], sines[y], powers[y]
@@ -48,20 +52,26 @@ def find_shift(image: np.ndarray, lines: np.ndarray, cell: float) -> tuple[float
             cosine[x] *= scale
             sine[x] *= scale
 
-    votes = np.zeros((SPAN, SPAN), np.float32)
-    for i in inside:
+    votes = scratch((SPAN, SPAN), np.float32)
+    for i in range(len(lines)):
+        if not inside[i]:
+            continue
         nu, nv = lines[i, NORMAL_U], lines[i, NORMAL_V]
         a, b = np.float32(nu * nu - nv * nv), np.float32(2 * nu * nv)
         x0, y0 = np.uint64((lines[i, U] - left) / cell + 0.5), np.uint64((lines[i, V] - top) / cell + 0.5)
         for dy in range(np.uint64(SPAN)):
             for dx in range(np.uint64(SPAN)):
                 votes[dy, dx] += a * cosines[y0 + dy, x0 + dx] + b * sines[y0 + dy, x0 + dx]
-    row, column = divmod(np.argmax(votes[1:-1, 1:-1]), SPAN - 2)
-    across, down = _summit(votes[row + 1, column : column + 3]), _summit(votes[row : row + 3, column + 1])
-    return (column + 1 + across - REACH) * cell, (row + 1 + down - REACH) * cell
+    row, column = 1, 1
+    for y in range(1, SPAN - 1):
+        for x in range(1, SPAN - 1):
+            if votes[y, x] > votes[row, column]:
+                row, column = y, x
+    across = _summit(votes[row, column - 1], votes[row, column], votes[row, column + 1])
+    down = _summit(votes[row - 1, column], votes[row, column], votes[row + 1, column])
+    return (column + across - REACH) * cell, (row + down - REACH) * cell
 
 
-@njit(cache=True, inline="always")
-def _summit(three: np.ndarray) -> float:
-    bend = max(2 * three[1] - three[0] - three[2], 1e-6)
-    return min(max(0.5 * (three[2] - three[0]) / bend, -0.5), 0.5)
+@helper
+def _summit(before: float, middle: float, after: float) -> float:
+    return min(max(0.5 * (after - before) / max(2 * middle - before - after, 1e-6), -0.5), 0.5)

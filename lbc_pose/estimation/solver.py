@@ -7,7 +7,7 @@ import numpy as np
 
 from lbc_pose.estimation.laser import fix_range, is_return
 from lbc_pose.estimation.orthogonal import orthogonal_step
-from lbc_pose.estimation.residuals import SIGMA, landmark_rows, linearise, refit, weighted_information
+from lbc_pose.estimation.residuals import SIGMA, landmark_rows, linearised, refit
 from lbc_pose.estimation.results import Candidates
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
@@ -134,7 +134,7 @@ def _sqpnp(points: np.ndarray, rays: np.ndarray, ransac_tolerance: float | None)
 
 def _misfits(rows: np.ndarray, pose: Pose) -> np.ndarray:
     """Each landmark's chi-square, capped where it becomes an outlier."""
-    scaled = linearise(rows, pose.rotation, pose.translation)[0] / rows[:, SIGMA]
+    scaled = linearised(rows, pose)[0] / rows[:, SIGMA]
     return np.fmin(scaled[::2] ** 2 + scaled[1::2] ** 2, INLIER_SIGMAS**2)
 
 
@@ -143,6 +143,6 @@ def _inliers(rows: np.ndarray, pose: Pose) -> np.ndarray:
 
 
 def _covariance(rows: np.ndarray, pose: Pose) -> np.ndarray:
-    jacobians = linearise(rows, pose.rotation, pose.translation)[1]
-    information = weighted_information(jacobians, _inliers(rows, pose).repeat(2) / rows[:, SIGMA] ** 2)
+    jacobians = linearised(rows, pose)[1] * (_inliers(rows, pose).repeat(2) / rows[:, SIGMA])
+    information = jacobians @ jacobians.T
     return np.linalg.inv(information + np.diag(1e-12 * information.diagonal() + 1e-12))

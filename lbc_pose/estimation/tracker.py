@@ -1,6 +1,6 @@
 """Follows the ship from frame to frame, and says whether the result can be trusted."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.estimation.edge_fit import Fit
 from lbc_pose.estimation.follower import NO_ROWS, EdgeFollower
 from lbc_pose.estimation.history import PoseHistory
-from lbc_pose.estimation.integrity import FrameCheck, LandmarkCheck, is_worth_following
+from lbc_pose.estimation.integrity import EARLIER_STAMP, FrameCheck, LandmarkCheck, is_worth_following
 from lbc_pose.estimation.ranging import Ranging
 from lbc_pose.estimation.region import RegionFollower
 from lbc_pose.estimation.residuals import landmark_rows, refit
@@ -25,7 +25,8 @@ MAX_SPEED = 0.32  # ship lengths a second, assumed until the filter knows better
 LEAP = 0.05  # of the distance; the laser objects to a smaller one without being asked
 
 
-class Closing(NamedTuple):
+@dataclass(slots=True)
+class Closing:
     stamp_ns: int
     distance: float
     rate: float | None  # of the distance, for when the filter gives no seed
@@ -37,7 +38,7 @@ class Tracker:
     def __init__(self, ship: Ship, laser: Laser | None, cues: str = "edges") -> None:
         if cues not in CUES:
             raise InputError(f"unknown cues {cues!r}: use {' or '.join(CUES)}")
-        self._ship, self._follower, self._is_checked = ship, CUES[cues](ship), cues == "edges"
+        self._ship, self._follower = ship, CUES[cues](ship)
         self._ranging = laser and Ranging(ship, laser)
         self._frame_check, self._landmark_check = FrameCheck(), LandmarkCheck(ship.landmarks)
         self._history = PoseHistory()
@@ -50,7 +51,7 @@ class Tracker:
         self._trusted: Closing | None = None
         self._seed: Estimate | None = None
         self._offered: Candidates | None = None
-        _compile(CUES[cues](ship), ship)
+        _compile(CUES[cues](ship), ship)  # a spare, as a follower learns from what it sees
 
     def add_range(self, reading: RangeReading) -> None:
         if self._ranging:
@@ -80,14 +81,14 @@ class Tracker:
             self._offered = candidates
 
     def track(self, frame: Frame) -> Track:
-        previous = self._frame
-        if previous and frame.stamp_ns < previous.stamp_ns:
-            self._frame, self._last, self._seed, self._fit = None, None, None, None
-            self._landmark_check.revoke()
         self._frame_objection = self._frame_check.objection(frame)
         if self._frame_objection:
+            if self._frame_objection == EARLIER_STAMP:
+                self._frame, self._last, self._seed, self._fit = None, None, None, None
+                self._landmark_check.revoke()
             return Track(frame.stamp_ns, False, self._frame_objection)
-        if self._ranging and previous and frame.camera != previous.camera:
+        camera = self._frame.camera if self._frame else frame.camera
+        if self._ranging and camera is not frame.camera and camera != frame.camera:
             self._ranging.doubt_camera()
             self._trusted = None
         self._frame, self._fix, self._fit = frame, None, None
@@ -123,8 +124,7 @@ class Tracker:
                 self._fix = self._fix or self._ranging.fix(self._history, fit.covariance)
                 reason = self._ranging.objection(frame.stamp_ns)
             reason = reason or self._landmark_check.objection(frame.stamp_ns)
-        if not self._is_checked:
-            reason = "the region cue alone cannot vouch for a pose"
+        reason = self._follower.STANDING_OBJECTION or reason
         if not reason:
             self._trusted = self._sound
         return Track(frame.stamp_ns, not reason, reason, fit.pose, fit.covariance, self._fix)
@@ -143,14 +143,13 @@ class Tracker:
         seed, seconds, speed = self._seed, (now_ns - stamp_ns) / NS_PER_S, MAX_SPEED * self._ship.length
         if seed and seed.twist is not None and abs(now_ns - seed.stamp_ns) <= 2 * MAX_AGE_NS:
             assert seed.twist_covariance is not None
-            pose, speed = pose.stepped(seed.twist, seconds), min(speed, seed.twist_covariance[2, 2] ** 0.5)
-        elif self._sound and self._sound.rate is not None:
             pose, speed = (
-                pose.stepped(
-                    np.append(pose.translation / pose.distance, np.zeros(3)), self._sound.rate * seconds
-                ),
-                speed / 4,
+                pose.stepped(seed.twist, seconds),
+                min(speed, seed.twist_covariance.item(2, 2) ** 0.5),
             )
+        elif self._sound and self._sound.rate is not None:
+            closer = 1 + self._sound.rate * seconds / pose.distance
+            pose, speed = Pose(pose.rotation, closer * pose.translation), speed / 4
         return pose, min(speed * seconds / (pose.distance + 1e-9), 0.5)
 
     def _follow_range(self, stamp_ns: int, distance: float) -> None:

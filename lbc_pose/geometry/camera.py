@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from lbc_pose.compiled import helper, kernel
 from lbc_pose.errors import InputError
+from lbc_pose.geometry.vectors import Vector, vector_at
 
 MAX_IMAGE_SIDE = 16384
 COEFFICIENT_COUNTS = {"plumb_bob": (0, 4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
@@ -83,23 +85,27 @@ class Camera:
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """(n, 3) optical-frame points to (n, 2) pixels; NaN behind the camera or outside the lens model."""
-        return _project_all(self.lens, np.ascontiguousarray(points, np.float64))
+        pixels = np.empty((len(points), 2))
+        _project_all(self.lens, np.ascontiguousarray(points, np.float64), pixels)
+        return pixels
 
     def unproject(self, pixels: np.ndarray) -> np.ndarray:
         """(n, 2) pixels to (n, 3) rays with z = 1."""
-        return _unproject_all(self.lens, np.ascontiguousarray(pixels, np.float64))
+        rays = np.ones((len(pixels), 3))
+        _unproject_all(self.lens, np.ascontiguousarray(pixels, np.float64), rays)
+        return rays
 
     def contains(self, pixels: np.ndarray) -> np.ndarray:
         return np.asarray(((pixels >= 0) & (pixels <= (self.width - 1, self.height - 1))).all(axis=-1))
 
 
-@njit(cache=True)
+@helper
 def _distort(lens: np.ndarray, x: float, y: float) -> tuple[float, float]:
     c = COEFFICIENTS
     r2 = x * x + y * y
     if lens[KIND] == FISHEYE:
-        radius = max(np.sqrt(r2), 1e-12)
-        angle = np.arctan(radius)
+        radius = max(math.sqrt(r2), 1e-12)
+        angle = math.atan(radius)
         a2 = angle * angle
         gain = angle * (1 + a2 * (lens[c] + a2 * (lens[c + 1] + a2 * (lens[c + 2] + a2 * lens[c + 3]))))
         return x * gain / radius, y * gain / radius
@@ -112,20 +118,21 @@ def _distort(lens: np.ndarray, x: float, y: float) -> tuple[float, float]:
     )
 
 
-@njit(cache=True)
+@kernel
 def _fold_radius(lens: np.ndarray) -> float:
     """Beyond this radius the fitted polynomial turns back and would put far-off points in the image."""
     reached = 0.0
-    for radius in np.arange(0.01, 20.0, 0.01):
-        distorted = _distort(lens, radius, 0.0)[0]
+    for hundredths in range(1, 2000):
+        distorted = _distort(lens, hundredths / 100, 0.0)[0]
         if distorted <= reached:
-            return radius - 0.01
+            return (hundredths - 1) / 100
         reached = distorted
     return 20.0
 
 
-@njit(cache=True, inline="always")
-def project_point(lens: np.ndarray, x: float, y: float, z: float) -> tuple[float, float]:
+@helper
+def project_point(lens: np.ndarray, point: Vector) -> tuple[float, float]:
+    x, y, z = point
     if z <= 1e-9:
         return np.nan, np.nan
     x, y = x / z, y / z
@@ -136,7 +143,7 @@ def project_point(lens: np.ndarray, x: float, y: float, z: float) -> tuple[float
     return lens[FX] * x + lens[CX], lens[FY] * y + lens[CY]
 
 
-@njit(cache=True, error_model="numpy")
+@helper
 def _undistort(lens: np.ndarray, goal_x: float, goal_y: float) -> tuple[float, float]:
     x, y, h = goal_x, goal_y, 1e-7
     for _ in range(20):
@@ -153,7 +160,7 @@ def _undistort(lens: np.ndarray, goal_x: float, goal_y: float) -> tuple[float, f
     return x, y
 
 
-@njit(cache=True, inline="always")
+@helper
 def unproject_pixel(lens: np.ndarray, u: float, v: float) -> tuple[float, float]:
     x, y = (u - lens[CX]) / lens[FX], (v - lens[CY]) / lens[FY]
     if lens[KIND] != PINHOLE:
@@ -161,17 +168,13 @@ def unproject_pixel(lens: np.ndarray, u: float, v: float) -> tuple[float, float]
     return x, y
 
 
-@njit(cache=True)
-def _project_all(lens: np.ndarray, points: np.ndarray) -> np.ndarray:
-    pixels = np.empty((len(points), 2))
+@kernel
+def _project_all(lens: np.ndarray, points: np.ndarray, pixels: np.ndarray) -> None:
     for i in range(len(points)):
-        pixels[i, 0], pixels[i, 1] = project_point(lens, points[i, 0], points[i, 1], points[i, 2])
-    return pixels
+        pixels[i, 0], pixels[i, 1] = project_point(lens, vector_at(points[i], 0))
 
 
-@njit(cache=True)
-def _unproject_all(lens: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    rays = np.ones((len(pixels), 3))
+@kernel
+def _unproject_all(lens: np.ndarray, pixels: np.ndarray, rays: np.ndarray) -> None:
     for i in range(len(pixels)):
         rays[i, 0], rays[i, 1] = unproject_pixel(lens, pixels[i, 0], pixels[i, 1])
-    return rays

@@ -10,27 +10,51 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
-from lbc_pose.geometry.rotation import exp_rotation, log_rotation, quaternion_of, rotation_of, skew
+from lbc_pose.compiled import helper, kernel
+from lbc_pose.geometry.rotation import (
+    exp_rotation,
+    matrix_of_turn,
+    quaternion_of,
+    rotation_of,
+    skew,
+    turn_of_matrix,
+)
+from lbc_pose.geometry.vectors import (
+    Matrix,
+    Vector,
+    matrix_of,
+    plus,
+    product,
+    put,
+    put_block,
+    scaled,
+    transposed,
+    turned,
+    turned_back,
+    vector_at,
+)
+
+Rigid = tuple[Matrix, Vector]  # a pose inside compiled code
 
 # Orientation of the optical frame (x right, y down, z forward) in a forward, left, up frame.
 BODY_FROM_OPTICAL = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False, init=False)
 class Pose:
     """A rigid transform, named by direction: `a_from_b.apply(points_in_b)` gives points in a.
 
-    Both arrays are C-contiguous float64, so that compiled code needs one version only.
+    Both arrays are C-contiguous float64, so that compiled code needs one version only. Treat it as a value:
+    it is not frozen only because that would slow every frame.
     """
 
     rotation: np.ndarray
     translation: np.ndarray
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "rotation", np.ascontiguousarray(self.rotation, np.float64))
-        object.__setattr__(self, "translation", np.ascontiguousarray(self.translation, np.float64))
+    def __init__(self, rotation: np.ndarray | Matrix, translation: np.ndarray | Vector) -> None:
+        self.rotation = np.ascontiguousarray(rotation, float)
+        self.translation = np.ascontiguousarray(translation, float)
 
     @staticmethod
     def identity() -> Pose:
@@ -73,14 +97,13 @@ class Pose:
         return points @ self.rotation.T + self.translation
 
     def stepped(self, step: np.ndarray, times: float = 1.0) -> Pose:
-        return Pose(
-            *step_pose(self.rotation, self.translation, np.ascontiguousarray(step, np.float64), times)
-        )
+        moved = Pose(self.rotation.copy(), self.translation.copy())
+        _step(moved.rotation, moved.translation, np.ascontiguousarray(step, float), times)
+        return moved
 
     def minus(self, other: Pose) -> np.ndarray:
         """The step that takes `other` to this pose."""
-        turn = log_rotation(self.rotation @ other.rotation.T)
-        return np.concatenate((self.translation - other.translation, turn))
+        return np.array(_minus(self.rotation, self.translation, other.rotation, other.translation))
 
     def interpolate(self, other: Pose, fraction: float) -> Pose:
         return self.stepped(other.minus(self), fraction)
@@ -93,13 +116,45 @@ class Pose:
         return jacobian
 
 
-@njit(cache=True)
-def step_pose(
-    rotation: np.ndarray, translation: np.ndarray, step: np.ndarray, times: float
-) -> tuple[np.ndarray, np.ndarray]:
-    return exp_rotation(times * step[3:]) @ rotation, translation + times * step[:3]
+# body_from_camera for a camera that looks straight ahead.
+FORWARD_CAMERA = Pose(BODY_FROM_OPTICAL, np.zeros(3))
 
 
-FORWARD_CAMERA = Pose(
-    BODY_FROM_OPTICAL, np.zeros(3)
-)  # body_from_camera for a camera that looks straight ahead
+@helper
+def rigid_of(rotation: np.ndarray, translation: np.ndarray) -> Rigid:
+    return matrix_of(rotation), vector_at(translation, 0)
+
+
+@helper
+def put_rigid(rotation: np.ndarray, translation: np.ndarray, pose: Rigid) -> None:
+    put_block(rotation, 0, 0, pose[0], 1.0)
+    put(translation, 0, pose[1])
+
+
+@helper
+def placed(pose: Rigid, point: Vector) -> Vector:
+    return plus(turned(pose[0], point), pose[1], 1.0)
+
+
+@helper
+def viewpoint_of(pose: Rigid) -> Vector:
+    return scaled(turned_back(pose[0], pose[1]), -1.0)
+
+
+@helper
+def step_pose(pose: Rigid, step: np.ndarray, times: float) -> Rigid:
+    turn = matrix_of_turn(scaled(vector_at(step, 3), times))
+    return product(turn, pose[0]), plus(pose[1], vector_at(step, 0), times)
+
+
+@kernel
+def _step(rotation: np.ndarray, translation: np.ndarray, step: np.ndarray, times: float) -> None:
+    put_rigid(rotation, translation, step_pose(rigid_of(rotation, translation), step, times))
+
+
+@kernel
+def _minus(
+    rotation: np.ndarray, translation: np.ndarray, from_rotation: np.ndarray, from_translation: np.ndarray
+) -> tuple[float, ...]:
+    turn = turn_of_matrix(product(matrix_of(rotation), transposed(matrix_of(from_rotation))))
+    return plus(vector_at(translation, 0), vector_at(from_translation, 0), -1.0) + turn

@@ -1,57 +1,67 @@
-"""SO(3) kernels, callable from Python and from other compiled code."""
+"""Rotations. The helpers work on tuples, for compiled code; the functions after them, on arrays."""
+
+import math
 
 import numpy as np
-from numba import njit
+
+from lbc_pose.compiled import helper
+from lbc_pose.geometry.vectors import Matrix, Vector, cross_matrix, dot, norm, plus, scaled
 
 
-@njit(cache=True)
-def skew(vector: np.ndarray) -> np.ndarray:
-    matrix = np.zeros((3, 3))
-    matrix[0, 1], matrix[0, 2], matrix[1, 2] = -vector[2], vector[1], -vector[0]
-    matrix[1, 0], matrix[2, 0], matrix[2, 1] = vector[2], -vector[1], vector[0]
-    return matrix
+@helper
+def matrix_of_turn(turn: Vector) -> Matrix:
+    """The exponential map, from a rotation vector."""
+    angle = max(norm(turn), 1e-30)
+    (x, y, z), cosine = scaled(turn, math.sin(angle) / angle), math.cos(angle)
+    spread = scaled(turn, 2.0 * (math.sin(0.5 * angle) / angle) ** 2)
+    return (
+        plus((cosine, -z, y), spread, turn[0]),
+        plus((z, cosine, -x), spread, turn[1]),
+        plus((-y, x, cosine), spread, turn[2]),
+    )
 
 
-@njit(cache=True)
-def exp_rotation(rotation_vector: np.ndarray) -> np.ndarray:
-    x, y, z = rotation_vector[0], rotation_vector[1], rotation_vector[2]
-    angle = max(np.sqrt(x * x + y * y + z * z), 1e-30)
-    matrix = skew(rotation_vector)
-    matrix *= np.sin(angle) / angle
-    versine = 2.0 * (np.sin(0.5 * angle) / angle) ** 2
-    for row in range(3):
-        for column in range(3):
-            matrix[row, column] += versine * rotation_vector[row] * rotation_vector[column]
-        matrix[row, row] += np.cos(angle)
-    return matrix
-
-
-@njit(cache=True)
-def quaternion_of(rotation: np.ndarray) -> np.ndarray:
-    """x, y, z, w with w >= 0, computed from the largest component for precision."""
-    quaternion = np.empty(4)
-    trace = rotation[0, 0] + rotation[1, 1] + rotation[2, 2]
-    i = int(np.argmax(np.diag(rotation)))
-    if trace >= rotation[i, i]:
-        for axis in range(3):
-            j, k = (axis + 1) % 3, (axis + 2) % 3
-            quaternion[axis] = rotation[k, j] - rotation[j, k]
-        quaternion[3] = 1.0 + trace
+@helper
+def _quaternion(rotation: Matrix) -> tuple[Vector, float]:
+    """Computed from its largest component, for precision."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
+    trace = xx + yy + zz
+    if trace >= max(xx, yy, zz):
+        axis, w = (zy - yz, xz - zx, yx - xy), 1.0 + trace
+    elif xx >= max(yy, zz):
+        axis, w = (1.0 - trace + 2.0 * xx, yx + xy, zx + xz), zy - yz
+    elif yy >= zz:
+        axis, w = (yx + xy, 1.0 - trace + 2.0 * yy, zy + yz), xz - zx
     else:
-        j, k = (i + 1) % 3, (i + 2) % 3
-        quaternion[i] = 1.0 - trace + 2.0 * rotation[i, i]
-        quaternion[j] = rotation[j, i] + rotation[i, j]
-        quaternion[k] = rotation[k, i] + rotation[i, k]
-        quaternion[3] = rotation[k, j] - rotation[j, k]
-    quaternion /= np.copysign(np.sqrt(np.sum(quaternion**2)), quaternion[3])
-    return quaternion
+        axis, w = (zx + xz, zy + yz, 1.0 - trace + 2.0 * zz), yx - xy
+    scale = math.copysign(1 / math.sqrt(dot(axis, axis) + w * w), w)
+    return scaled(axis, scale), w * scale
 
 
-@njit(cache=True)
+@helper
+def turn_of_matrix(rotation: Matrix) -> Vector:
+    """The logarithm, to a rotation vector."""
+    axis, w = _quaternion(rotation)
+    sine = max(norm(axis), 1e-30)
+    return scaled(axis, 2.0 * math.atan2(sine, w) / sine)
+
+
+def skew(vector: np.ndarray) -> np.ndarray:
+    return np.array(cross_matrix(vector.tolist()))
+
+
+def exp_rotation(rotation_vector: np.ndarray) -> np.ndarray:
+    return np.array(matrix_of_turn(rotation_vector.tolist()))
+
+
 def log_rotation(rotation: np.ndarray) -> np.ndarray:
-    quaternion = quaternion_of(rotation)
-    sine = max(np.sqrt(np.sum(quaternion[:3] ** 2)), 1e-30)
-    return quaternion[:3] * (2.0 * np.arctan2(sine, quaternion[3]) / sine)
+    return np.array(turn_of_matrix(rotation.tolist()))
+
+
+def quaternion_of(rotation: np.ndarray) -> np.ndarray:
+    """x, y, z, w with w >= 0."""
+    axis, w = _quaternion(rotation.tolist())
+    return np.array((*axis, w))
 
 
 def rotation_of(quaternion: np.ndarray) -> np.ndarray:
@@ -73,14 +83,4 @@ def euler_of(rotation: np.ndarray) -> tuple[float, float, float]:
         float(np.arctan2(rotation[2, 1], rotation[2, 2])),
         float(np.arctan2(-rotation[2, 0], np.hypot(rotation[2, 1], rotation[2, 2]))),
         float(np.arctan2(rotation[1, 0], rotation[0, 0])),
-    )
-
-
-@njit(cache=True, inline="always")
-def rotate(rotation: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
-    """`rotation @ (x, y, z)` for hot loops, where an array for the result would cost more than the sums."""
-    return (
-        rotation[0, 0] * x + rotation[0, 1] * y + rotation[0, 2] * z,
-        rotation[1, 0] * x + rotation[1, 1] * y + rotation[1, 2] * z,
-        rotation[2, 0] * x + rotation[2, 1] * y + rotation[2, 2] * z,
     )

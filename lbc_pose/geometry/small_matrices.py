@@ -1,24 +1,29 @@
-"""Linear algebra for the 3 to 7 rows of a pose problem, where a call into LAPACK costs more than the sums."""
+"""Linear algebra in place, for sizes at which a call into BLAS or LAPACK costs more than the sums."""
+
+import math
 
 import numpy as np
-from numba import njit
+
+from lbc_pose.compiled import helper, scratch
 
 
-@njit(cache=True, error_model="numpy")
-def cholesky(matrix: np.ndarray) -> np.ndarray:
-    """The lower factor. Its last element is NaN if the matrix is not positive definite."""
-    lower = np.zeros(matrix.shape)
+@helper
+def factorise(matrix: np.ndarray) -> None:
+    """Replace a matrix by its lower Cholesky factor, whose last element is NaN unless it was positive."""
     for row in range(len(matrix)):
         for column in range(row + 1):
             rest = matrix[row, column]
             for k in range(column):
-                rest -= lower[row, k] * lower[column, k]
-            lower[row, column] = np.sqrt(rest) if row == column else rest / lower[column, column]
-    return lower
+                rest -= matrix[row, k] * matrix[column, k]
+            if column < row:
+                matrix[row, column], matrix[column, row] = rest / matrix[column, column], 0.0
+            else:
+                matrix[row, row] = math.sqrt(rest) if rest > 0 else math.nan
 
 
-@njit(cache=True, error_model="numpy")
-def _substitute(lower: np.ndarray, vector: np.ndarray) -> None:
+@helper
+def substitute(lower: np.ndarray, vector: np.ndarray) -> None:
+    """Replace a right-hand side by the solution, given the matrix's factor."""
     for row in range(len(vector)):
         for k in range(row):
             vector[row] -= lower[row, k] * vector[k]
@@ -29,16 +34,41 @@ def _substitute(lower: np.ndarray, vector: np.ndarray) -> None:
         vector[row] /= lower[row, row]
 
 
-@njit(cache=True)
-def solve_positive(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    solution = vector.copy()
-    _substitute(cholesky(matrix), solution)
-    return solution
+@helper
+def inner(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
 
 
-@njit(cache=True)
-def invert_positive(matrix: np.ndarray) -> np.ndarray:
-    lower, inverse = cholesky(matrix), np.eye(len(matrix))
-    for row in inverse:
-        _substitute(lower, row)
-    return inverse
+@helper
+def variance_along(jacobian: np.ndarray, covariance: np.ndarray) -> float:
+    """jacobian @ covariance @ jacobian, for one row."""
+    total = 0.0
+    for i in range(len(jacobian)):
+        total += jacobian[i] * inner(covariance[i], jacobian)
+    return total
+
+
+@helper
+def add_product(total: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """total += left @ right, skipping the zeros of `left`."""
+    for row in range(len(left)):
+        for k in range(len(right)):
+            factor = left[row, k]
+            if factor:
+                for column in range(right.shape[1]):
+                    total[row, column] += factor * right[k, column]
+
+
+@helper
+def add_covariance(total: np.ndarray, jacobian: np.ndarray, covariance: np.ndarray) -> None:
+    """total += jacobian @ covariance @ jacobian.T."""
+    rows, columns = jacobian.shape
+    half, flipped = scratch((rows, columns)), scratch((columns, rows))
+    add_product(half, jacobian, covariance)
+    for row in range(rows):
+        for column in range(columns):
+            flipped[column, row] = half[row, column]
+    add_product(total, jacobian, flipped)

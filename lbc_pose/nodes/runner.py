@@ -8,14 +8,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import numpy as np
 import rclpy
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 
 from lbc_pose.errors import InputError
-from lbc_pose.geometry.rotation import quaternion_of
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.environment import EXIT_BAD_INPUT, prepare_process
 
@@ -33,7 +31,6 @@ def started(
         stack.callback(context.try_shutdown)
         executor = SingleThreadedExecutor(context=context)
         nodes = []
-        quaternion_of(np.eye(3))  # compiled now, and not for the first pose
         for node_class, values in parameters.items():
             overrides = [Parameter(name, value=value) for name, value in values.items()]
             try:

@@ -60,7 +60,7 @@ class Window:
         return camera.view(left, top, self.width, self.height, self.cell, self.cell)
 
     def cut(self, image: np.ndarray) -> np.ndarray:
-        patch = np.empty((self.height, self.width), np.float32)
+        patch = np.zeros((self.height, self.width), np.float32)
         left, top = self.first_centre
         sample_brightness(with_channel_axis(image), left, top, self.cell, 4, patch)
         return patch

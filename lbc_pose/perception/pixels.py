@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import float32, float64, int64, types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from lbc_pose.compiled import helper, kernel, scratch
 
 # Any 8- or 16-bit image converts to one of these, so each kernel that reads pixels is compiled just twice.
 IMAGE_TYPES = [types.Array(depth, 3, "A", readonly=True) for depth in (types.uint8, types.uint16)]
@@ -30,7 +32,7 @@ def _prefetch_address(_typing: Any, address: Any) -> Any:
     return types.void(address), generate
 
 
-@njit(cache=True)
+@helper
 def prefetch(image: np.ndarray, pixels: np.ndarray, radius: int) -> None:
     """Start loading the rows around each pixel (u and v in the first columns), so that the waits overlap."""
     for i in range(len(pixels)):
@@ -40,29 +42,22 @@ def prefetch(image: np.ndarray, pixels: np.ndarray, radius: int) -> None:
                 _prefetch_address(column + row * image.strides[0])  # type: ignore[call-arg]
 
 
-@njit(
-    [
-        types.void(image, types.float64, types.float64, types.float64, types.int64, types.float32[:, ::1])
-        for image in IMAGE_TYPES
-    ],
-    cache=True,
-    fastmath=True,
-)
+@kernel([(image, float64, float64, float64, int64, float32[:, ::1]) for image in IMAGE_TYPES])
 def sample_brightness(
     image: np.ndarray, left: float, top: float, cell: float, taps: int, patch: np.ndarray
 ) -> None:
-    """Fill `patch` with the brightness, in no fixed unit, of squares `cell` pixels wide.
+    """Add to `patch` the brightness, in no fixed unit, of squares `cell` pixels wide.
 
     (left, top) is the centre of the first. Each takes `taps` x `taps` pixels, so the cost does not grow with
     the image. Beyond the border the last pixel repeats.
     """
     height, width, channels = image.shape
-    offsets = ((np.arange(taps) + 0.5) / taps - 0.5) * max(cell, 1.0) + 0.5
-    columns = np.empty((patch.shape[1], taps), np.uint64)
+    offsets, columns = scratch((taps,)), scratch((patch.shape[1], taps), np.uint64)
+    for tap in range(taps):
+        offsets[tap] = ((tap + 0.5) / taps - 0.5) * max(cell, 1.0) + 0.5
     for x in range(patch.shape[1]):
         for tap in range(taps):
             columns[x, tap] = min(max(left + x * cell + offsets[tap], 1), width - 2)
-    patch[:] = 0
     if width < 3:
         return
     for y in range(patch.shape[0]):

@@ -32,19 +32,22 @@ def find_edges(mesh: Mesh, waterline_z: float) -> MeshEdges:
     one, other = order[first], order[first + (sharing > 1)]
 
     face_one, face_other = kept[one // 3], kept[other // 3]
-    same_winding = np.where(starts[one] == starts[other], -1.0, 1.0)[:, None]
-    normals = np.stack([mesh.normals[face_one], mesh.normals[face_other] * same_winding], axis=1)
-    cosine = np.einsum("ij,ij->i", normals[:, 0], normals[:, 1])
-    repainted = np.abs(mesh.colours[face_one].astype(int) - mesh.colours[face_other]).max(axis=1) > PAINT_STEP
-    sharp = (sharing != 2) | (cosine < CREASE_COSINE) | repainted
+    same_winding = np.where(starts[one] == starts[other], -1.0, 1.0)
+    # An axis at a time, which is faster and needs less memory for a large mesh.
+    cosine = same_winding * sum(axis[face_one] * axis[face_other] for axis in mesh.normals.T)
+    sharp = (sharing != 2) | (cosine < CREASE_COSINE)
+    for channel in mesh.colours.T.astype(np.int16):
+        sharp |= np.abs(channel[face_one] - channel[face_other]) > PAINT_STEP
 
     lowest_z = waterline_z + WATERLINE_MARGIN * abs(waterline_z)
-    ends = np.stack([vertices[starts[one]], vertices[stops[one]]], axis=1)
-    useful = np.flatnonzero((sharp | (cosine < 1 - 1e-6)) & (ends[:, :, 2].max(axis=1) > lowest_z))
-    ends = _cut_below(ends[useful], lowest_z)
+    dry = vertices[:, 2] > lowest_z
+    useful = np.flatnonzero((sharp | (cosine < 1 - 1e-6)) & (dry[starts[one]] | dry[stops[one]]))
+    ends = _cut_below(vertices[np.stack([starts[one[useful]], stops[one[useful]]], axis=1)], lowest_z)
     worth = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) * np.where(sharp[useful], 4.0, 1.0)
     best = np.sort(np.argsort(-worth, kind="stable")[:MAX_EDGES])
-    return MeshEdges(ends[best], sharp[useful[best]], normals[useful[best]], lowest_z)
+    chosen = useful[best]
+    normals = mesh.normals[face_one[chosen]], mesh.normals[face_other[chosen]] * same_winding[chosen, None]
+    return MeshEdges(ends[best], sharp[chosen], np.stack(normals, axis=1), lowest_z)
 
 
 def _weld(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -53,10 +56,12 @@ def _weld(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     keys = np.rint(cells * 1e6).astype(np.int64) @ [1 << 40, 1 << 20, 1]
     _, representative, index = np.unique(keys, return_index=True, return_inverse=True)
     faces = index[mesh.faces]
-    ordered = np.sort(faces, axis=1)
-    order = np.lexsort(ordered.T)
-    kept = order[np.diff(ordered[order], axis=0, prepend=-1).any(axis=1)]
-    kept = np.sort(kept[np.diff(ordered[kept], axis=1).all(axis=1) & mesh.normals[kept].any(axis=1)])
+    low, middle, high = np.sort(faces, axis=1).T
+    side = low * len(representative) + middle
+    order = np.lexsort((high, side))
+    kept = order[(np.diff(side[order], prepend=-1) != 0) | (np.diff(high[order], prepend=-1) != 0)]
+    has_area = (low < middle) & (middle < high) & (np.einsum("ij,ij->i", mesh.normals, mesh.normals) > 0)
+    kept = np.sort(kept[has_area[kept]])
     return mesh.vertices[representative], faces[kept], kept
 
 

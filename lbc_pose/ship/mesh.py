@@ -1,12 +1,12 @@
 """Triangles with one colour each."""
 
-import gc
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from lbc_pose.collector import collector_paused
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path
 from lbc_pose.ship.paint import face_colours
@@ -31,9 +31,8 @@ class Mesh:
 
 def load_mesh(path: Path) -> Mesh:
     """Any format that trimesh reads; its parts are joined."""
-    mesh = _read(path)
-    gc.collect()  # trimesh's copies of the mesh are held in reference cycles
-    return mesh
+    with collector_paused():  # trimesh's copies of the mesh are held in reference cycles
+        return _read(path)
 
 
 def _read(path: Path) -> Mesh:

@@ -82,8 +82,12 @@ class Ship:
     def fingerprint(self) -> str:
         """Ties trained weights to the shape and landmarks they were trained on."""
         digest = hashlib.sha256()
-        for points in (self.mesh.vertices[self.mesh.faces], self.landmarks):
-            digest.update(np.rint(points.astype(np.float32) * 1e3).astype("<i8").tobytes())
+        vertices, landmarks = (
+            np.rint(points.astype(np.float32) * 1e3).astype("<i8")
+            for points in (self.mesh.vertices, self.landmarks)
+        )
+        digest.update(vertices.take(self.mesh.faces, axis=0).data)
+        digest.update(landmarks.tobytes())
         return digest.hexdigest()[:16]
 
     def visible(self, points: np.ndarray, viewpoint: np.ndarray) -> np.ndarray:

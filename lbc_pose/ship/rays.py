@@ -1,148 +1,195 @@
 """Ray casting against a mesh, through a bounding-volume tree. Numba, since Embree has no ARM wheels."""
 
-import numpy as np
-from numba import njit
+import math
 
+import numpy as np
+from numba.extending import register_jitable
+
+from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.geometry.vectors import Vector, cross, dot, plus, vector_at
 from lbc_pose.ship.mesh import Mesh
 
 LEAF_SIZE = 4
 MAX_DEPTH = 60
 BINS = 12
+PADDING = 2e-7  # of a coordinate, so that a box of single precision still holds its triangle
 
-# Node boxes (low, high); per node the first child or triangle and the triangle count (0 for a branch);
-# triangles in tree order as a corner and two sides; their face numbers.
-Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+Box = tuple[Vector, Vector]  # its low and high corners; in an array, a row of six
+EMPTY: Box = ((math.inf,) * 3, (-math.inf,) * 3)
+# Columns of a link. A leaf holds COUNT faces from FIRST on; a branch has no COUNT, and two children at FIRST.
+FIRST, COUNT, DEPTH = range(3)
+# Each node's box and link, the faces' numbers in the order of the leaves, and the mesh's faces and vertices.
+Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class RayCaster:
     def __init__(self, mesh: Mesh) -> None:
-        corners = mesh.vertices[mesh.faces]
-        boxes, links, order = _build(np.hstack([corners.min(axis=1), corners.max(axis=1)]))
-        corners = corners[order]
-        corners[:, 1:] -= corners[:, :1]
-        self.tree: Tree = (boxes, links, corners.reshape(-1, 9), order)
+        count = len(mesh.faces)
+        boxes, links = np.empty((2 * count, 6), np.float32), np.empty((2 * count, 3), np.int32)
+        order, extents = np.arange(count, dtype=np.int32), np.empty((count, 6), np.float32)
+        nodes = _build(mesh.vertices, mesh.faces, extents, order, boxes, links)
+        self.tree: Tree = (boxes[:nodes], links[:nodes], order, mesh.faces, mesh.vertices)
 
     def cast(self, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first hit of each ray, in lengths of its direction (inf for none), and its face (-1)."""
-        starts = np.empty(directions.shape)
-        starts[:] = origins
-        return _cast_all(self.tree, starts, np.ascontiguousarray(directions, np.float64))
+        starts, distances = np.empty(directions.shape), np.empty(len(directions))
+        starts[:], faces = origins, np.empty(len(directions), np.int64)
+        _cast_all(self.tree, starts, np.ascontiguousarray(directions, np.float64), distances, faces)
+        return distances, faces
 
 
-@njit(cache=True, inline="always")
-def _grow(box: np.ndarray, other: np.ndarray) -> None:
-    for axis in range(3):
-        box[axis], box[axis + 3] = min(box[axis], other[axis]), max(box[axis + 3], other[axis + 3])
+@helper
+def _grown(box: Box, row: np.ndarray) -> Box:
+    (x, y, z), (far_x, far_y, far_z) = box
+    return (min(x, row[0]), min(y, row[1]), min(z, row[2])), (
+        max(far_x, row[3]),
+        max(far_y, row[4]),
+        max(far_z, row[5]),
+    )
 
 
-@njit(cache=True)
-def _cheapest_split(extents: np.ndarray, members: np.ndarray, box: np.ndarray) -> tuple[int, float]:
+@helper
+def _store(row: np.ndarray, box: Box) -> None:
+    (row[0], row[1], row[2]), (row[3], row[4], row[5]) = box
+
+
+@helper
+def _cheapest_split(extents: np.ndarray, box: Box) -> tuple[int, float]:
     """The axis and position that minimise the surface-area heuristic; axis -1 if none separates anything."""
-    best_cost, best_axis, best_position = np.inf, -1, 0.0
-    bins, side, counts, costs = np.empty((BINS, 6)), np.empty(6), np.empty(BINS), np.empty(BINS + 1)
+    best_cost, best_axis, best_position = math.inf, -1, 0.0
+    bins, counts, costs = scratch((BINS, 6), np.float32), scratch((BINS,)), scratch((BINS + 1,))
+    slots = min(BINS, len(extents))
     for axis in range(3):
-        width = (box[axis + 3] - box[axis]) / BINS + 1e-12
-        bins[:, :3], bins[:, 3:], counts[:], costs[:] = np.inf, -np.inf, 0.0, 0.0
-        for member in members:
-            slot = int((0.5 * (extents[member, axis] + extents[member, axis + 3]) - box[axis]) / width)
-            _grow(bins[slot], extents[member])
+        low, width = box[0][axis], (box[1][axis] - box[0][axis]) / slots + 1e-12
+        for slot in range(slots):
+            _store(bins[slot], EMPTY)
+            counts[slot] = costs[slot] = 0.0
+        for extent in extents:
+            slot = min(int((0.5 * (extent[axis] + extent[axis + 3]) - low) / width), slots - 1)
+            for k in range(3):
+                bins[slot, k] = min(bins[slot, k], extent[k])
+                bins[slot, k + 3] = max(bins[slot, k + 3], extent[k + 3])
             counts[slot] += 1
         for upwards in (True, False):
-            side[:3], side[3:], count = np.inf, -np.inf, 0.0
-            for step in range(BINS - 1):
-                slot = step if upwards else BINS - 1 - step
-                _grow(side, bins[slot])
-                count += counts[slot]
-                x, y, z = side[3] - side[0], side[4] - side[1], side[5] - side[2]
-                costs[slot + upwards] += count * (x * y + y * z + z * x) if count else np.inf
-        for slot in range(1, BINS):
+            side, count = EMPTY, 0.0
+            for step in range(slots - 1):
+                slot = step if upwards else slots - 1 - step
+                side, count = _grown(side, bins[slot]), count + counts[slot]
+                x, y, z = plus(side[1], side[0], -1.0)
+                costs[slot + upwards] += count * (x * y + y * z + z * x) if count else math.inf
+        for slot in range(1, slots):
             if costs[slot] < best_cost:
-                best_cost, best_axis, best_position = costs[slot], axis, box[axis] + slot * width
+                best_cost, best_axis, best_position = costs[slot], axis, low + slot * width
     return best_axis, best_position
 
 
-@njit(cache=True)
-def _build(extents: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    order = np.arange(len(extents))
-    boxes, links = np.empty((2 * len(extents), 6)), np.zeros((2 * len(extents), 3), np.int32)
-    links[0, 1] = len(extents)
+@kernel
+def _build(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    extents: np.ndarray,
+    order: np.ndarray,
+    boxes: np.ndarray,
+    links: np.ndarray,
+) -> int:
+    """Gives the number of nodes. `extents` is room for the faces' own boxes."""
+    for i, (a, b, c) in enumerate(faces):
+        for axis in range(3):
+            low = min(vertices[a, axis], vertices[b, axis], vertices[c, axis])
+            high = max(vertices[a, axis], vertices[b, axis], vertices[c, axis])
+            extents[i, axis], extents[i, axis + 3] = low - PADDING * abs(low), high + PADDING * abs(high)
+    links[0, FIRST], links[0, COUNT], links[0, DEPTH] = 0, len(faces), 0
     node, nodes = 0, 1
     while node < nodes:
-        first, count, depth = links[node, 0], links[node, 1], links[node, 2]
-        members = order[first : first + count]
-        boxes[node, :3], boxes[node, 3:] = np.inf, -np.inf
-        for member in members:
-            _grow(boxes[node], extents[member])
+        first, count, depth = links[node]
+        box = EMPTY
+        for i in range(first, first + count):
+            box = _grown(box, extents[i])
+        _store(boxes[node], box)
         if count > LEAF_SIZE and depth < MAX_DEPTH:
-            axis, position = _cheapest_split(extents, members, boxes[node])
-            below = 0
-            for i in range(count):
-                if axis >= 0 and extents[members[i], axis] + extents[members[i], axis + 3] < 2 * position:
-                    members[i], members[below] = members[below], members[i]
-                    below += 1
-            if below == 0 or below == count:
-                below = count // 2
-            links[nodes, 0], links[nodes, 1], links[nodes, 2] = first, below, depth + 1
-            links[nodes + 1, 0], links[nodes + 1, 1], links[nodes + 1, 2] = (
-                first + below,
-                count - below,
-                depth + 1,
-            )
-            links[node, 0], links[node, 1] = nodes, 0
+            axis, position = _cheapest_split(extents[first : first + count], box)
+            split = first
+            for i in range(first, first + count):
+                if axis >= 0 and extents[i, axis] + extents[i, axis + 3] < 2 * position:
+                    order[i], order[split] = order[split], order[i]
+                    for k in range(6):
+                        extents[i, k], extents[split, k] = extents[split, k], extents[i, k]
+                    split += 1
+            below = split - first if first < split < first + count else count // 2
+            links[nodes, FIRST], links[nodes + 1, FIRST] = first, first + below
+            links[nodes, COUNT], links[nodes + 1, COUNT] = below, count - below
+            links[nodes, DEPTH] = links[nodes + 1, DEPTH] = depth + 1
+            links[node, FIRST], links[node, COUNT] = nodes, 0
             nodes += 2
         node += 1
-    return boxes[:nodes].copy(), links[:nodes].copy(), order
+    return nodes
 
 
-@njit(cache=True)
-def new_stack() -> np.ndarray:
-    return np.empty(MAX_DEPTH + 2, np.int32)
+@register_jitable(_nrt=False, error_model="numpy", fastmath={"nnan", "nsz"}, forceinline=True)
+def _entry(box: np.ndarray, origin: Vector, slowness: Vector, nearest: float) -> float:
+    """Where the ray enters the box; -1 if not before `nearest`."""
+    enter, leave = 0.0, nearest
+    for axis in range(3):
+        one, other = (
+            (box[axis] - origin[axis]) * slowness[axis],
+            (box[axis + 3] - origin[axis]) * slowness[axis],
+        )
+        enter, leave = max(enter, min(one, other)), min(leave, max(one, other))
+    return enter if enter <= leave * (1 + 1e-12) else -1.0
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "nnan"})
-def cast_ray(tree: Tree, stack: np.ndarray, origin: np.ndarray, direction: np.ndarray) -> tuple[float, int]:
-    boxes, links, triangles, order = tree
-    ox, oy, oz = origin[0], origin[1], origin[2]
-    dx, dy, dz = direction[0], direction[1], direction[2]
-    ix, iy, iz = 1 / (dx if dx else 1e-30), 1 / (dy if dy else 1e-30), 1 / (dz if dz else 1e-30)
-    nearest, face = np.inf, -1
-    stack[0], size = 0, 1
-    while size:
-        size -= 1
-        node = stack[size]
-        x0, y0, z0 = (boxes[node, 0] - ox) * ix, (boxes[node, 1] - oy) * iy, (boxes[node, 2] - oz) * iz
-        x1, y1, z1 = (boxes[node, 3] - ox) * ix, (boxes[node, 4] - oy) * iy, (boxes[node, 5] - oz) * iz
-        enter = max(min(x0, x1), min(y0, y1), min(z0, z1), 0.0)
-        if enter > min(max(x0, x1), max(y0, y1), max(z0, z1), nearest) * (1 + 1e-12):
-            continue
-        first = links[node, 0]
-        if links[node, 1] == 0:
-            ahead = (boxes[first + 1, 0] - boxes[first, 0]) * dx + (
-                boxes[first + 1, 1] - boxes[first, 1]
-            ) * dy
-            nearer = int(ahead + (boxes[first + 1, 2] - boxes[first, 2]) * dz < 0)
-            stack[size], stack[size + 1] = first + 1 - nearer, first + nearer
-            size += 2
-        for i in range(first, first + links[node, 1]):  # Möller and Trumbore
-            ax, ay, az = triangles[i, 3], triangles[i, 4], triangles[i, 5]
-            bx, by, bz = triangles[i, 6], triangles[i, 7], triangles[i, 8]
-            px, py, pz = dy * bz - dz * by, dz * bx - dx * bz, dx * by - dy * bx
-            determinant = ax * px + ay * py + az * pz
-            if determinant == 0:
+@helper
+def _hit(corner: Vector, second: Vector, third: Vector, origin: Vector, direction: Vector) -> float:
+    """Möller and Trumbore's test; infinite for a miss."""
+    one, other, offset = plus(second, corner, -1.0), plus(third, corner, -1.0), plus(origin, corner, -1.0)
+    p, q = cross(direction, other), cross(offset, one)
+    inverse = 1 / dot(one, p)
+    u, v, distance = dot(offset, p) * inverse, dot(direction, q) * inverse, dot(other, q) * inverse
+    return distance if (u >= -1e-9) & (v >= -1e-9) & (u + v <= 1 + 1e-9) & (distance > 0) else math.inf
+
+
+@helper
+def cast_ray(tree: Tree, origin: Vector, direction: Vector) -> tuple[float, int]:
+    boxes, links, order, faces, vertices = tree
+    slowness = 1 / (direction[0] or 1e-30), 1 / (direction[1] or 1e-30), 1 / (direction[2] or 1e-30)
+    put_off = scratch((MAX_DEPTH + 1,), np.int32)  # the farther children still to visit
+    nearest, face, node, waiting = math.inf, -1, 0, 0
+    while True:
+        first, count = links[np.uint32(node), FIRST], links[np.uint32(node), COUNT]
+        if count:
+            for i in order[first : first + count]:
+                a, b, c = faces[np.uint32(i)]
+                corners = vertices[np.uint32(a)], vertices[np.uint32(b)], vertices[np.uint32(c)]
+                distance = _hit(
+                    vector_at(corners[0], 0),
+                    vector_at(corners[1], 0),
+                    vector_at(corners[2], 0),
+                    origin,
+                    direction,
+                )
+                if distance < nearest:
+                    nearest, face = distance, i
+        else:
+            one = _entry(boxes[np.uint32(first)], origin, slowness, nearest)
+            other = _entry(boxes[np.uint32(first + 1)], origin, slowness, nearest)
+            if one >= 0 and other >= 0:
+                node, put_off[waiting] = first + (other < one), first + (other >= one)
+                waiting += 1
                 continue
-            sx, sy, sz = ox - triangles[i, 0], oy - triangles[i, 1], oz - triangles[i, 2]
-            qx, qy, qz = sy * az - sz * ay, sz * ax - sx * az, sx * ay - sy * ax
-            inverse = 1 / determinant
-            u, v = (sx * px + sy * py + sz * pz) * inverse, (dx * qx + dy * qy + dz * qz) * inverse
-            distance = (bx * qx + by * qy + bz * qz) * inverse
-            if min(u, v, 1 - u - v) >= -1e-9 and 0 < distance < nearest:
-                nearest, face = distance, order[i]
-    return nearest, face
+            if one >= 0 or other >= 0:
+                node = first + (other >= 0)
+                continue
+        while waiting and _entry(boxes[put_off[waiting - 1]], origin, slowness, nearest) < 0:
+            waiting -= 1
+        if not waiting:
+            return nearest, face
+        waiting -= 1
+        node = put_off[waiting]
 
 
-@njit(cache=True)
-def _cast_all(tree: Tree, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    distances, faces, stack = np.empty(len(origins)), np.empty(len(origins), np.int64), new_stack()
+@kernel
+def _cast_all(
+    tree: Tree, origins: np.ndarray, directions: np.ndarray, distances: np.ndarray, faces: np.ndarray
+) -> None:
     for i in range(len(origins)):
-        distances[i], faces[i] = cast_ray(tree, stack, origins[i], directions[i])
-    return distances, faces
+        distances[i], faces[i] = cast_ray(tree, vector_at(origins[i], 0), vector_at(directions[i], 0))

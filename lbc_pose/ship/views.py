@@ -4,23 +4,24 @@ A view is built by ray casting when the camera has moved, so it exists for any d
 over the deck too, and needs no OpenGL.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.pose import Pose, placed, rigid_of, viewpoint_of
+from lbc_pose.geometry.vectors import cross, dot, norm, plus, put, scaled, unit, vector_at
 from lbc_pose.ship.edges import CREASE_COSINE, PAINT_STEP
 from lbc_pose.ship.model import Ship
-from lbc_pose.ship.rays import Tree, cast_ray, new_stack
+from lbc_pose.ship.rays import Tree, cast_ray
 
 MAX_POINTS = 176
 RESOLUTION = 700  # steps across the ship; a real one does not match its mesh more finely
 CANDIDATES = 800
-LONG_EDGE = (
-    0.1  # of the ship's size in the image; points on one edge share its errors, so long ones get fewer
-)
+# Of the ship's size in the image. Points on one edge share its errors, so long ones get fewer.
+LONG_EDGE = 0.1
 
 # Columns of `View.points`. TANGENT is a unit vector. CLEARANCE counts the rings of PROBES that show no other
 # edge. OUTWARD is +1 if the background lies on the side (ty, -tx) of the image tangent, -1 if opposite, or 0.
@@ -28,6 +29,8 @@ LONG_EDGE = (
 POSITION, TANGENT, CLEARANCE, OUTWARD, PAINT, COLUMNS = 0, 3, 6, 7, 8, 9
 # Pixels across and along the edge, mirrored to both sides.
 PROBES = np.array([(0.25, 0.0), (1.3, 1.2), (1.3, -1.2), (2.5, 0.0), (3.8, 0.0)])
+# Columns of a span, an edge's part in view: its ends along the edge, their depths, its share of the points.
+START, STOP, NEAR, FAR, SHARE, SPAN_SIZE = range(6)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,13 +51,10 @@ class ViewCache:
     def get(self, camera: Camera, pose: Pose, least_step: int = 1) -> View:
         if self._kept:
             built_for, built_at, view = self._kept
-            turn_limit = 0.08 * camera.width / camera.fx if view.overflows else np.inf
+            turn_limit = 0.08 * camera.width / camera.fx if view.overflows else math.inf
             poses = built_at.rotation, built_at.translation, pose.rotation, pose.translation
-            if (
-                camera == built_for
-                and view.step == _step(view.size, least_step)
-                and _is_near(*poses, turn_limit)
-            ):
+            alike = (camera is built_for or camera == built_for) and view.step == _step(view.size, least_step)
+            if alike and _is_near(*poses, turn_limit):
                 return view
         self._kept = camera, pose, build_view(self._ship, camera, pose, least_step, self._outline_only)
         return self._kept[2]
@@ -64,24 +64,29 @@ def build_view(
     ship: Ship, camera: Camera, pose: Pose, least_step: int = 1, outline_only: bool = False
 ) -> View:
     """The view leaves out detail that is too fine for its step."""
-    edges, mesh = ship.edges, ship.mesh
-    field = np.clip(camera.field, -3.0, 3.0)
-    candidates, size, overflows = _sample_edges(
-        edges.ends, edges.sharp, edges.normals, pose.rotation, pose.translation, field, camera.fx
+    edges, mesh, field = ship.edges, ship.mesh, np.clip(camera.field, -3.0, 3.0)
+    spans, points = np.zeros((len(edges.ends), SPAN_SIZE)), np.zeros((CANDIDATES, COLUMNS))
+    extent, overflows = _clip_edges(
+        edges.ends, edges.sharp, edges.normals, pose.rotation, pose.translation, field, spans
     )
-    step = _step(size, least_step)
-    surface = mesh.vertices, mesh.faces, mesh.normals, mesh.colours
-    points = _probe(
-        candidates, ship.rays.tree, surface, pose.viewpoint, camera.fx / step, ship.waterline_z, outline_only
-    )
-    return View(points, size, step, overflows)
+    step = _step(camera.fx * extent, least_step)
+    if not extent > 0:
+        return View(points[:0], 0.0, step, overflows)
+    _spread_points(edges.ends, spans, np.cumsum(spans[:, SHARE]), points)
+    probed = ship.rays.tree, mesh.normals, mesh.colours, ship.waterline_z
+    rings = np.zeros(CANDIDATES, np.int64)
+    _probe(points, *probed, pose.viewpoint, camera.fx / step, outline_only, rings)
+    clear, crowded = points[rings > 2], points[(rings > 0) & (rings <= 2)]
+    # Crowded edges blur into their neighbours, so they serve only when there is little else.
+    points = np.concatenate((clear, crowded[: max(MAX_POINTS // 2 - len(clear), 0)]))
+    return View(points, camera.fx * extent, step, overflows)
 
 
 def _step(size: float, least_step: int) -> int:
     return max(least_step, 1 + int(size / RESOLUTION))
 
 
-@njit(cache=True)
+@kernel
 def _is_near(
     rotation: np.ndarray,
     translation: np.ndarray,
@@ -89,178 +94,148 @@ def _is_near(
     new_translation: np.ndarray,
     turn_limit: float,
 ) -> bool:
-    eye, new_eye = -translation @ rotation, -new_translation @ new_rotation
-    distance, new_distance = np.linalg.norm(eye) + 1e-9, np.linalg.norm(new_eye) + 1e-9
-    swing = new_eye / new_distance - eye / distance
+    pose, new_pose = rigid_of(rotation, translation), rigid_of(new_rotation, new_translation)
+    eye, new_eye = viewpoint_of(pose), viewpoint_of(new_pose)
+    swing = plus(unit(new_eye), unit(eye), -1.0)
     # At a shallow slope the deck's foreshortening changes much faster than anything else.
-    return bool(
-        abs(new_distance / distance - 1) < 0.12
-        and abs(swing[2]) < 0.004 + 0.08 * abs(eye[2]) / distance
-        and np.hypot(swing[0], swing[1]) < 0.02
-        and np.linalg.norm(new_rotation[2] - rotation[2]) < turn_limit
+    return (
+        abs(norm(new_eye) / norm(eye) - 1) < 0.12
+        and abs(swing[2]) < 0.004 + 0.08 * abs(unit(eye)[2])
+        and swing[0] ** 2 + swing[1] ** 2 < 0.02**2
+        and norm(plus(new_pose[0][2], pose[0][2], -1.0)) < turn_limit
     )
 
 
-@njit(cache=True, error_model="numpy")
-def _sample_edges(
+@kernel
+def _clip_edges(
     ends: np.ndarray,
     sharp: np.ndarray,
     normals: np.ndarray,
     rotation: np.ndarray,
     translation: np.ndarray,
     field: np.ndarray,
-    focal: float,
-) -> tuple[np.ndarray, float, bool]:
-    """Points spread along the parts of the sharp and outline edges that are inside the field of view."""
-    eye = -translation @ rotation
-    spans = np.zeros((len(ends), 5))  # start and stop along the edge, their depths, and the length in pixels
-    seen, box, overflows = np.empty((2, 3)), np.array([np.inf, np.inf, -np.inf, -np.inf]), False
+    spans: np.ndarray,
+) -> tuple[float, bool]:
+    """Write the spans of the sharp and outline edges. Gives their extent on z = 1, and whether any is cut."""
+    pose, overflows = rigid_of(rotation, translation), False
+    eye, left, top, right, bottom = viewpoint_of(pose), math.inf, math.inf, -math.inf, -math.inf
     for i in range(len(ends)):
-        one, other = 0.0, 0.0
-        for axis in range(3):
-            one += normals[i, 0, axis] * (eye[axis] - ends[i, 0, axis])
-            other += normals[i, 1, axis] * (eye[axis] - ends[i, 0, axis])
-        if not sharp[i] and one * other > 0:
+        sight = plus(eye, vector_at(ends[i, 0], 0), -1.0)
+        if (
+            not sharp[i]
+            and dot(vector_at(normals[i, 0], 0), sight) * dot(vector_at(normals[i, 1], 0), sight) > 0
+        ):
             continue
-        for end in range(2):
-            for axis in range(3):
-                seen[end, axis] = translation[axis]
-                for k in range(3):
-                    seen[end, axis] += rotation[axis, k] * ends[i, end, k]
+        one, other = placed(pose, vector_at(ends[i, 0], 0)), placed(pose, vector_at(ends[i, 1], 0))
         start, stop = 0.0, 1.0
         for side in range(4):
             sign = 1.0 if side < 2 else -1.0
-            a = sign * (seen[0, side % 2] - field[side] * seen[0, 2])
-            b = sign * (seen[1, side % 2] - field[side] * seen[1, 2])
+            a = sign * (one[side % 2] - field[side] * one[2])
+            b = sign * (other[side % 2] - field[side] * other[2])
             if a < 0:
                 start = max(start, a / (a - b) if b > 0 else 1.0)
             elif b < 0:
                 stop = min(stop, a / (a - b))
         overflows |= stop - start < 1
-        near, far = (
-            seen[0, 2] + start * (seen[1, 2] - seen[0, 2]),
-            seen[0, 2] + stop * (seen[1, 2] - seen[0, 2]),
-        )
-        if stop <= start or min(near, far) < 1e-6:
-            continue
-        squared = 0.0
-        for axis in range(2):
-            a = (seen[0, axis] + start * (seen[1, axis] - seen[0, axis])) / near
-            b = (seen[0, axis] + stop * (seen[1, axis] - seen[0, axis])) / far
-            box[axis], box[axis + 2] = min(box[axis], a, b), max(box[axis + 2], a, b)
-            squared += (a - b) ** 2
-        spans[i, 0], spans[i, 1], spans[i, 2], spans[i, 3], spans[i, 4] = (
-            start,
-            stop,
-            near,
-            far,
-            focal * np.sqrt(squared),
-        )
-    size = focal * max(box[2] - box[0], box[3] - box[1], 0.0)
-    shares = np.cumsum(np.minimum(spans[:, 4], np.sqrt(spans[:, 4] * LONG_EDGE * size)))
-    points = np.zeros((CANDIDATES if size > 0 else 0, COLUMNS))
-    for n in range(len(points)):
+        near, far = plus(one, plus(other, one, -1.0), start), plus(one, plus(other, one, -1.0), stop)
+        if stop > start and min(near[2], far[2]) >= 1e-6:
+            (x, y, _), (far_x, far_y, _) = scaled(near, 1 / near[2]), scaled(far, 1 / far[2])
+            left, right = min(left, x, far_x), max(right, x, far_x)
+            top, bottom = min(top, y, far_y), max(bottom, y, far_y)
+            spans[i, START], spans[i, STOP], spans[i, NEAR], spans[i, FAR] = start, stop, near[2], far[2]
+            spans[i, SHARE] = math.sqrt((x - far_x) ** 2 + (y - far_y) ** 2)
+    extent = max(right - left, bottom - top, 0.0)
+    for span in spans:
+        span[SHARE] = min(span[SHARE], math.sqrt(span[SHARE] * LONG_EDGE * extent))
+    return extent, overflows
+
+
+@kernel
+def _spread_points(ends: np.ndarray, spans: np.ndarray, shares: np.ndarray, points: np.ndarray) -> None:
+    """Evenly in the image. `shares` is the running sum of the spans' own."""
+    for n, point in enumerate(points):
         at = (0.5 + n * 0.6180339887498949) % 1.0 * shares[-1]  # the golden ratio spreads every prefix evenly
         i = np.searchsorted(shares, at)
-        before = shares[i - 1] if i else 0.0
-        in_image = (at - before) / (shares[i] - before)
-        along = in_image * spans[i, 2] / (in_image * spans[i, 2] + (1 - in_image) * spans[i, 3])
-        along = spans[i, 0] + along * (spans[i, 1] - spans[i, 0])
-        x, y, z = ends[i, 1, 0] - ends[i, 0, 0], ends[i, 1, 1] - ends[i, 0, 1], ends[i, 1, 2] - ends[i, 0, 2]
-        for axis, extent in enumerate((x, y, z)):
-            points[n, POSITION + axis] = ends[i, 0, axis] + along * extent
-            points[n, TANGENT + axis] = extent / np.sqrt(x * x + y * y + z * z)
-    return points, size, overflows
+        span, first = spans[i], vector_at(ends[i, 0], 0)
+        in_image = 1 - (shares[i] - at) / span[SHARE]
+        along = in_image * span[NEAR] / (in_image * span[NEAR] + (1 - in_image) * span[FAR])
+        edge = plus(vector_at(ends[i, 1], 0), first, -1.0)
+        put(point, POSITION, plus(first, edge, span[START] + along * (span[STOP] - span[START])))
+        put(point, TANGENT, unit(edge))
 
 
-@njit(cache=True, inline="always")
+@helper
 def _look_alike(normals: np.ndarray, colours: np.ndarray, one: int, other: int) -> bool:
     if one < 0 or other < 0:
         return one == other
-    cosine, step = 0.0, 0.0
-    for axis in range(3):
-        cosine += normals[one, axis] * normals[other, axis]
-        step = max(step, abs(float(colours[one, axis]) - float(colours[other, axis])))
-    return abs(cosine) > CREASE_COSINE and step <= PAINT_STEP
+    step = 0.0
+    for channel in range(3):
+        step = max(step, abs(float(colours[one, channel]) - float(colours[other, channel])))
+    return (
+        abs(dot(vector_at(normals[one], 0), vector_at(normals[other], 0))) > CREASE_COSINE
+        and step <= PAINT_STEP
+    )
 
 
-@njit(cache=True)
+@helper
 def _lighter_side(normals: np.ndarray, colours: np.ndarray, one: int, other: int) -> int:
-    cosine, lighter = 0.0, 0.0
-    for axis in range(3):
-        cosine += normals[one, axis] * normals[other, axis]
-        lighter += (float(colours[one, axis]) - float(colours[other, axis])) / 3
-    if min(one, other) < 0 or abs(cosine) < 0.999 or abs(lighter) < 2 * PAINT_STEP:
+    if min(one, other) < 0 or abs(dot(vector_at(normals[one], 0), vector_at(normals[other], 0))) < 0.999:
         return 0
-    return 1 if lighter > 0 else -1
+    lighter = 0.0
+    for channel in range(3):
+        lighter += (float(colours[one, channel]) - float(colours[other, channel])) / 3
+    return 0 if abs(lighter) < 2 * PAINT_STEP else 1 if lighter > 0 else -1
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _probe(
-    candidates: np.ndarray,
+    points: np.ndarray,
     tree: Tree,
-    surface: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    eye: np.ndarray,
-    focal: float,
+    normals: np.ndarray,
+    colours: np.ndarray,
     waterline_z: float,
+    viewpoint: np.ndarray,
+    focal: float,
     outline_only: bool,
-) -> np.ndarray:
-    """Keep the candidates that are in sight and part two different looks, noting how much room each has."""
-    vertices, faces, normals, colours = surface
-    stack, sides = new_stack(), np.empty(2, np.int64)
-    sight, across, along, ray = np.empty(3), np.empty(3), np.empty(3), np.empty(3)
-    clear, crowded = [0][:0], [0][:0]
-    for n, point in enumerate(candidates):
-        for axis in range(3):
-            sight[axis] = point[POSITION + axis] - eye[axis]
-        distance = np.sqrt(sight[0] ** 2 + sight[1] ** 2 + sight[2] ** 2)
-        pixel = distance / focal
-        for axis in range(3):
-            j, k = (axis + 1) % 3, (axis + 2) % 3
-            across[axis] = point[TANGENT + j] * sight[k] - point[TANGENT + k] * sight[j]
-        across *= pixel / (np.sqrt(across[0] ** 2 + across[1] ** 2 + across[2] ** 2) + 1e-30)
-        for axis in range(3):
-            j, k = (axis + 1) % 3, (axis + 2) % 3
-            along[axis] = (sight[j] * across[k] - sight[k] * across[j]) / distance
-        in_sight, passed = False, 0
+    rings: np.ndarray,
+) -> None:
+    """Count the PROBES that each point passes, until enough are clear.
+
+    The first passes if the point is in sight and parts two different looks; the others, if they see the same.
+    """
+    eye, sides, clear = vector_at(viewpoint, 0), scratch((2,), np.int64), 0
+    for n, point in enumerate(points):
+        sight = plus(vector_at(point, POSITION), eye, -1.0)
+        pixel = norm(sight) / focal
+        across = cross(vector_at(point, TANGENT), sight)
+        across = scaled(across, pixel / (norm(across) + 1e-30))
+        along, in_sight = cross(unit(sight), across), False
         for probe in range(len(PROBES)):
-            unchanged = True
+            passes = True
             for side in range(2):
-                for axis in range(3):
-                    ray[axis] = (
-                        sight[axis]
-                        + (1 - 2 * side) * PROBES[probe, 0] * across[axis]
-                        + PROBES[probe, 1] * along[axis]
-                    )
-                reach, face = cast_ray(tree, stack, eye, ray)
+                ray = plus(plus(sight, across, (1 - 2 * side) * PROBES[probe, 0]), along, PROBES[probe, 1])
+                reach, face = cast_ray(tree, eye, ray)
                 if face >= 0 and eye[2] + reach * ray[2] < waterline_z:
                     face = -1
                 if probe:
-                    unchanged = _look_alike(normals, colours, face, sides[side]) or (
-                        outline_only and min(face, sides[side]) >= 0
-                    )
-                    if not unchanged:
+                    within_outline = outline_only and min(face, sides[side]) >= 0
+                    passes = within_outline or _look_alike(normals, colours, face, sides[side])
+                    if not passes:
                         break
-                    continue
-                sides[side] = face
-                if face >= 0:
-                    height = 0.0
-                    for axis in range(3):
-                        height += normals[face, axis] * (
-                            point[POSITION + axis] - vertices[faces[face, 0], axis]
+                else:
+                    sides[side] = face
+                    if face >= 0:
+                        in_sight |= (
+                            abs(dot(vector_at(normals[face], 0), plus(sight, ray, -reach))) < 0.2 * pixel
                         )
-                    in_sight |= abs(height) < 0.2 * pixel
-            if probe == 0:
-                unchanged = in_sight and not _look_alike(normals, colours, sides[0], sides[1])
-                unchanged &= min(sides[0], sides[1]) < 0 or not outline_only
-            if not unchanged:
+            if not probe:
+                passes = in_sight and not _look_alike(normals, colours, sides[0], sides[1])
+                passes &= min(sides[0], sides[1]) < 0 or not outline_only
+            if not passes:
                 break
-            passed += 1
-        if passed:
-            point[CLEARANCE], point[OUTWARD] = max(passed - 2, 0), int(sides[0] < 0) - int(sides[1] < 0)
-            point[PAINT] = _lighter_side(normals, colours, sides[0], sides[1])
-            (clear if passed > 2 else crowded).append(n)
-        if len(clear) == MAX_POINTS:
+            rings[n] += 1
+        point[CLEARANCE], point[OUTWARD] = max(rings[n] - 2, 0), int(sides[0] < 0) - int(sides[1] < 0)
+        point[PAINT] = _lighter_side(normals, colours, sides[0], sides[1])
+        clear += rings[n] > 2
+        if clear == MAX_POINTS:
             break
-    # Crowded edges blur into their neighbours, so they serve only when there is little else.
-    return candidates[np.array(clear + crowded[: max(MAX_POINTS // 2 - len(clear), 0)], np.int64)]

@@ -8,6 +8,7 @@ import re
 import sys
 import time
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,9 @@ def serve() -> None:
     folder, finer_mesh, laser = pickle.load(sys.stdin.buffer)
     ship = Ship.load(folder)
     if finer_mesh:
-        _ = ship.fingerprint  # fixed now: the shape stays the same, so the weights still fit
-        ship.mesh = load_mesh(finer_mesh)
+        fingerprint, ship = ship.fingerprint, replace(ship, mesh=load_mesh(finer_mesh))
+        _ = ship.fingerprint  # a real start would take this time too
+        ship.fingerprint = fingerprint  # the shape is the same, so the weights still fit
     estimator = Estimator(ship, laser, threads=1)
     _answer(None)
     held: deque = deque(maxlen=2)  # or the estimator would free the last image, on its own time
