@@ -64,12 +64,12 @@ def fit_edges(
     start: Pose,
     landmark_rows: np.ndarray,
     slack: float,
-    error_px: float,
+    error: float,
     trust_paint: bool,
 ) -> Fit:
-    """`start` may have the camera `slack` distances from its place, and the ship `error_px` from its own.
+    """`start` may have the camera `slack` distances from its place, and the ship `error` steps from its own.
 
-    With an infinite `error_px` the ship is first looked for nearby.
+    With an infinite `error` the ship is first looked for nearby.
     """
     covariance, rows = np.empty((6, 6)), np.empty((len(view.points) + len(landmark_rows), ROW_SIZE))
     if len(landmark_rows):
@@ -84,7 +84,7 @@ def fit_edges(
         pose.rotation,
         pose.translation,
         slack,
-        error_px,
+        error * view.step,
         trust_paint,
         rows,
         covariance,

@@ -15,8 +15,8 @@ from lbc_pose.ship.views import ViewCache, build_view
 
 NO_ROWS = np.empty((0, ROW_SIZE))
 TIGHT, LOOSE = 0.001, 0.02  # how far the camera may be from its predicted place, in shares of the distance
-NEAR_PX, ANYWHERE = 6.0, math.inf  # how far from its predicted place the ship is looked for
-CALM_PX = 4.0  # while predictions miss by less, the near search goes first
+NEAR, ANYWHERE = 6.0, math.inf  # how far from its predicted place the ship is looked for, in a view's steps
+CALM = 4.0  # while predictions miss by less, the near search goes first
 LOOSE_TRIES = 3
 ROUGH_RESOLUTIONS = (200.0, 400.0)  # pixels across the ship
 # Shares of the usual support. Below the first, the fit may have slipped and is tried again. Below the
@@ -40,14 +40,14 @@ class EdgeFollower:
 
     def __init__(self, ship: Ship) -> None:
         self._ship, self._views, self._manner = ship, ViewCache(ship), Manner()
-        self._usual_support, self._jitter_px, self._frames = 0.0, 0.0, 0
+        self._usual_support, self._jitter, self._frames = 0.0, 0.0, 0
 
     def follow(self, frame: Frame, predicted: Pose, closed: float) -> Fit:
         """Search no wider than needed: that is faster, and meets fewer wrong edges.
 
         `closed` is the share of the distance that the camera may have flown beyond the prediction.
         """
-        first, second = (NEAR_PX, ANYWHERE) if self._jitter_px < CALM_PX else (ANYWHERE, NEAR_PX)
+        first, second = (NEAR, ANYWHERE) if self._jitter < CALM else (ANYWHERE, NEAR)
         fit = self._refine(frame, predicted, NO_ROWS, TIGHT, first, self._manner)
         if closed > SLIDE:
             slides = min(int(closed / SLIDE) + 2, MAX_SLIDES)
@@ -64,8 +64,10 @@ class EdgeFollower:
             fit = self._sharpen(frame, fit)
         (x, y, z), (was_x, was_y, was_z) = fit.pose.translation.tolist(), predicted.translation.tolist()
         if z > 0 and was_z > 0:
-            missed_px = frame.camera.fx * math.hypot(x / z - was_x / was_z, y / z - was_y / was_z)
-            self._jitter_px += 0.2 * (min(missed_px, 3 * CALM_PX) - self._jitter_px)
+            missed = (
+                frame.camera.fx * math.hypot(x / z - was_x / was_z, y / z - was_y / was_z) / fit.view.step
+            )
+            self._jitter += 0.2 * (min(missed, 3 * CALM) - self._jitter)
         return fit
 
     def search(self, frame: Frame, start: Pose, landmark_rows: np.ndarray, moved: bool) -> Fit:
@@ -124,18 +126,17 @@ class EdgeFollower:
     def _close_in(self, frame: Frame, start: Pose, rows: np.ndarray, moved: bool, manner: Manner) -> Fit:
         """Fit the large edges first, then all, for as long as the support grows."""
         finest = self._views.get(frame.camera, start, manner.least_step)
-        near_px = NEAR_PX * finest.step
         for resolution in ROUGH_RESOLUTIONS:
             if (step := 1 + int(finest.size / resolution)) > finest.step:
                 view = build_view(self._ship, frame.camera, start, step)
-                error_px, moved = ANYWHERE if moved else NEAR_PX * step, False
-                start = fit_edges(frame, view, start, rows, LOOSE, error_px, manner.trust_paint).pose
-        best = self._refine(frame, start, rows, LOOSE, ANYWHERE if moved else near_px, manner)
+                error, moved = ANYWHERE if moved else NEAR, False
+                start = fit_edges(frame, view, start, rows, LOOSE, error, manner.trust_paint).pose
+        best = self._refine(frame, start, rows, LOOSE, ANYWHERE if moved else NEAR, manner)
         for _ in range(LOOSE_TRIES):
             if best.agreeing < 0.1 * best.looked:
                 break
             fit = self._refine(
-                frame, best.pose, NO_ROWS, LOOSE, 0.0 if self._is_settled(best) else near_px, manner
+                frame, best.pose, NO_ROWS, LOOSE, 0.0 if self._is_settled(best) else NEAR, manner
             )
             gain, best = fit.support() - best.support(), max(fit, best, key=Fit.support)
             if gain < 0.02:
@@ -143,7 +144,7 @@ class EdgeFollower:
         return best
 
     def _refine(
-        self, frame: Frame, start: Pose, rows: np.ndarray, slack: float, error_px: float, manner: Manner
+        self, frame: Frame, start: Pose, rows: np.ndarray, slack: float, error: float, manner: Manner
     ) -> Fit:
         view = self._views.get(frame.camera, start, manner.least_step)
-        return fit_edges(frame, view, start, rows, slack, error_px, manner.trust_paint)
+        return fit_edges(frame, view, start, rows, slack, error, manner.trust_paint)

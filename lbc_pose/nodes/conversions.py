@@ -1,7 +1,6 @@
 """Our types as ROS messages. The other direction is in `recordings.messages`."""
 
 import array
-from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -66,8 +65,7 @@ def range_message(reading: RangeReading, frame_id: str, min_range: float, max_ra
 
 def imu_message(sample: ImuSample, frame_id: str) -> Imu:
     message = Imu(header=header(sample.stamp_ns, frame_id))
-    attitude = sample.world_from_body  # compiled code would need a second version for another memory layout
-    fill_imu(message, sample if attitude is None else replace(sample, world_from_body=attitude.copy("C")))
+    fill_imu(message, sample)
     return message
 
 

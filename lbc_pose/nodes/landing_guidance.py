@@ -41,10 +41,8 @@ class LandingGuidanceNode(BaseNode):
         settings = self.settings
         self._guidance = LandingGuidance(replace(settings, body_from_camera=settings.mounting))
         self._wave_offs, self._values = self.output(topics.WAVE_OFF), self.output(topics.GUIDANCE)
-        self._odometry, self._records = (
-            self.output(topics.AIRCRAFT_ODOMETRY),
-            self.output(topics.GUIDANCE_RECORD),
-        )
+        self._odometry = self.output(topics.AIRCRAFT_ODOMETRY)
+        self._records = self.output(topics.GUIDANCE_RECORD)
         self._autopilot = autopilot = Autopilot(settings) if settings.autopilot else None
         if autopilot:
             self.every(AUTOPILOT_PERIOD_S, lambda: autopilot.poll(self.now_ns()))
