@@ -5,17 +5,12 @@ INSTALLED := .venv/installed-$(EXTRAS)
 
 .PHONY: venv demo test lint
 
-venv: $(INSTALLED) .venv/kernels-current
+venv: $(INSTALLED)
 
 $(INSTALLED): setup.py constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	touch '$@'
-
-# Numba's cache misses a change to a kernel that another file's kernel calls.
-.venv/kernels-current: $(shell grep -rlE --include='*.py' 'numba|lbc_pose.compiled' lbc_pose) | $(INSTALLED)
-	find lbc_pose -name '*.nb[ic]' -delete
-	touch $@
 
 demo: venv
 	$(BIN)/lbc-pose demo --out out/demo

@@ -1,11 +1,15 @@
-"""How the code that runs on every frame is compiled: numba refuses any of it that would allocate.
+"""How our code is compiled with numba, and kept for later starts.
 
-A `kernel` is called from Python. A `helper` is compiled into the kernels that use it, and otherwise runs as
-plain Python. Results are tuples, or go into arrays that the caller owns.
+What runs on every frame may not allocate, and numba refuses it if it would. Of that, a `kernel` is called
+from Python. A `helper` is compiled into the kernels that use it, and otherwise runs as plain Python. Results
+are tuples, or go into arrays that the caller owns.
 """
 
-from collections.abc import Callable
-from functools import partial, reduce
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +20,42 @@ from numba.extending import lower_builtin, register_jitable, type_callable
 # Sums may be reordered, so that loops use vector instructions. NaN and infinity keep their meaning.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
-kernel: Callable[..., Any] = partial(njit, cache=True, **_OPTIONS)
-helper: Callable[..., Any] = register_jitable(**_OPTIONS)
+helper: Callable[[Callable], Any] = register_jitable(**_OPTIONS)
+
+
+def compiled(signatures: Sequence[Any] = (), **options: Any) -> Callable[[Callable], Any]:
+    """`numba.njit` with a cache. `signatures` are compiled now, and then no others."""
+
+    def decorate(function: Callable) -> Any:
+        dispatcher = njit(cache=True, **options)(function)
+        # Numba would watch the function's own file only, and after an update run stale code from the others.
+        dispatcher._cache._cache_file._source_stamp = sources_digest(Path(function.__code__.co_filename))
+        for signature in signatures:
+            dispatcher.compile(signature)
+        if signatures:
+            dispatcher.disable_compile()
+        return dispatcher
+
+    return decorate
+
+
+def kernel_for(signatures: Sequence[Any]) -> Callable[[Callable], Any]:
+    return compiled(signatures, **_OPTIONS)
+
+
+kernel = kernel_for(())
+
+
+@cache
+def sources_digest(path: Path, root: Path = Path(__file__).parents[1]) -> str:
+    """Of a module and all of ours that it imports, however indirectly."""
+    source = path.read_bytes()
+    digest = hashlib.sha256(source)
+    for module, first_name in re.findall(r"^from (lbc_pose\S*) import (\w*)", source.decode(), re.MULTILINE):
+        imported = root.joinpath(*module.split("."))
+        imported = imported / first_name if imported.is_dir() else imported
+        digest.update(sources_digest(imported.with_suffix(".py"), root).encode())
+    return digest.hexdigest()
 
 
 def scratch(shape: tuple[int, ...], dtype: type = float) -> np.ndarray:

@@ -26,6 +26,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def drop_unfinished_line(path: Path) -> None:
+    """A power loss may leave half a row at the end of a file that is being added to."""
+    with path.open("r+b") as file:
+        file.truncate(file.read().rfind(b"\n") + 1)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """Read a YAML mapping, with its top-level keys in lower case."""
     try:

@@ -35,6 +35,10 @@ class RangeReading:
     stamp_ns: int
     range: float
 
+    @property
+    def is_return(self) -> bool:
+        return 0 < self.range < np.inf
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ImuSample:

@@ -10,9 +10,9 @@ from rosbags.typesys import Stores, get_typestore
 
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.measurements import Frame, Laser, RangeReading
+from lbc_pose.measurements import Frame, ImuSample, Laser, RangeReading
 from lbc_pose.recordings.bag_files import SqliteFile
-from lbc_pose.recordings.bag_writer import MeasurementBagWriter
+from lbc_pose.recordings.bag_writer import MeasurementBagWriter, stamped
 from lbc_pose.recordings.calibration import write_camera
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.recordings.recording import BadFrame, RecordingOptions
@@ -132,6 +132,14 @@ def test_both_layouts_of_range(tmp_path):
             )
             recording = open_recording(bag)
             assert (next(recording.measurements()), recording.laser.sigma) == (RangeReading(0, 123.0), sigma)
+
+
+@pytest.mark.parametrize("frame_id", ["base_link", "camera_optical_frame", "imu_ned", "base_link_frd"])
+def test_an_imu_in_other_axes_is_left_out(tmp_path, frame_id):
+    imu = "/imu", 0, stamped("sensor_msgs/msg/Imu", 0, frame_id)
+    recording = open_recording(write_bag(tmp_path / "bag", [imu, *flight([1])]))
+    used = any(isinstance(each, ImuSample) for each in recording.measurements())
+    assert used == (frame_id == "base_link") != any("/imu is not used" in note for note in recording.notes)
 
 
 def test_the_beam_comes_from_tf_static(tmp_path):

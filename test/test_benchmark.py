@@ -162,6 +162,12 @@ def test_a_fault_ends_in_a_right_pose_or_an_invalid_one(quick_trial, name):
     assert not trial.recovery_s(run) > faults.RECOVERY_LIMIT_S
 
 
+def test_a_distant_ship_in_heavy_noise_is_right_or_invalid():
+    distant = trial.Trial(Plan(range(1)), seed=102)
+    records = distant.play("Noisy frames", faults.cases(distant.plan)["Noisy frames"]).records
+    assert np.nanmax(records["rotation_deg"]) < 1 and records["valid"][-5:].all()
+
+
 def test_without_a_fault_the_quick_trial_is_tracked(quick_trial):
     records = quick_trial.play("clean", lambda staged: staged.steps).records
     assert records["valid"][len(quick_trial.before) :].all()

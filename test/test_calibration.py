@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from lbc_pose.calibration.beam import angles_of, direction_of, range_gradient
+from lbc_pose.calibration.beam import angles_of, direction_of
 from lbc_pose.calibration.board import Board
 from lbc_pose.calibration.board_simulation import BoardSession
 from lbc_pose.calibration.boresight import refine_boresight
@@ -39,17 +39,6 @@ def stations_of(session, spoil=lambda index, ranges: ranges):
 
 def miss_of(laser, planted):
     return angles_of(laser.direction) - angles_of(planted.direction)
-
-
-def test_range_gradient_matches_finite_differences():
-    random = np.random.default_rng(0)
-    for _ in range(10):
-        pose = Pose(exp_rotation(random.normal(0, 0.4, 3)), random.normal((0, 0, 10), 0.5))
-        direction = direction_of(random.normal(0, 0.05, 2))
-        moved = [pose.stepped(step) for step in np.vstack([np.zeros(6), 1e-7 * np.eye(6)])]
-        ranges = np.array([p.rotation[:, 2] @ p.translation / (p.rotation[:, 2] @ direction) for p in moved])
-        gradient = range_gradient(pose, ranges[0] * direction, pose.rotation[:, 2], direction)
-        np.testing.assert_allclose(gradient, (ranges[1:] - ranges[0]) / 1e-7, atol=1e-4)
 
 
 def test_the_command_finds_the_beam_in_rendered_images(tmp_path, capsys):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numba import errors
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import helper, kernel, scratch, sources_digest
 from lbc_pose.estimation.edge_search import _median
 
 
@@ -16,20 +16,35 @@ def _count_into(rows, columns, total):
     total[0] += counts[-1, -1] + counts.sum() + flags[0, 0, 0]
 
 
-def test_scratch_starts_as_zeros_on_every_call_as_it_does_in_python():
-    def repeat(total):
-        for _ in range(100_000 // len(total)):  # compiled, enough to overflow a stack that was not given back
-            _count_into(20, 30, total)
+def _repeat(times, total):
+    for _ in range(times):
+        _count_into(20, 30, total)
 
-    compiled, plain = np.zeros(1), np.zeros(100_000)
-    kernel(repeat, cache=False)(compiled)
-    repeat(plain)
+
+def test_scratch_starts_as_zeros_on_every_call_as_it_does_in_python():
+    compiled, plain = np.zeros((2, 1))
+    kernel(_repeat)(100_000, compiled)  # enough to overflow a stack that was not given back
+    _repeat(1, plain)
     assert compiled[0] == 100_000 * plain[0] > 0
 
 
 def test_a_kernel_that_would_allocate_is_refused():
     with pytest.raises((errors.NumbaError, RuntimeError), match="NRT"):
-        kernel(lambda values: (2 * values)[0], cache=False)(np.ones(3))
+        kernel(lambda values: (2 * values)[0])(np.ones(3))
+
+
+def test_compiled_code_is_stale_once_a_module_that_it_draws_on_has_changed(tmp_path):
+    (package := tmp_path / "lbc_pose").mkdir()
+    (package / "top.py").write_text("from lbc_pose.middle import (\n    work,\n)\n")
+    (package / "middle.py").write_text("from lbc_pose import bottom\n")
+
+    def digest_with(bottom, unrelated):
+        (package / "bottom.py").write_text(bottom)
+        (package / "unrelated.py").write_text(unrelated)
+        sources_digest.cache_clear()
+        return sources_digest(package / "top.py", tmp_path)
+
+    assert digest_with("A = 1", "B = 1") == digest_with("A = 1", "B = 2") != digest_with("A = 2", "B = 2")
 
 
 def test_the_median_is_the_upper_one():

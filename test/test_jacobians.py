@@ -4,7 +4,7 @@ from differences import jacobian_of, random_pose
 
 from lbc_pose.estimation import motion
 from lbc_pose.estimation.guidance import aircraft_pose
-from lbc_pose.estimation.laser import range_jacobian
+from lbc_pose.estimation.laser import range_gradient
 from lbc_pose.estimation.residuals import ROW_SIZE, hold_viewpoint, linearised
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation, log_rotation
@@ -47,8 +47,7 @@ def test_laser_range(rng):
         moved = pose.stepped(step)
         return (moved.rotation @ normal) @ moved.apply(corner) / ((moved.rotation @ normal) @ direction)
 
-    arm = distance(np.zeros(6)) * direction - pose.translation
-    jacobian = np.ravel(range_jacobian(pose.rotation @ normal, direction, arm))
+    jacobian = range_gradient(pose, distance(np.zeros(6)) * direction, pose.rotation @ normal, direction)
     np.testing.assert_allclose(jacobian, jacobian_of(distance, 6), rtol=1e-5, atol=1e-5)
 
 

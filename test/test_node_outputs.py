@@ -26,7 +26,7 @@ from lbc_pose.nodes.visualizer import VisualizerNode
 from lbc_pose.recordings.messages import image_of, pose_from, stamp_ns_of
 
 MOUNTING = {"camera_position": [2.0, 0.0, -0.5], "camera_rpy_deg": [0.0, 4.0, 0.0]}
-BODY_FROM_CAMERA = Pose(rotation_from_euler(0.0, np.radians(4), 0.0) @ BODY_FROM_OPTICAL, [2.0, 0.0, -0.5])
+BODY_FROM_CAMERA = Pose(rotation_from_euler(0.0, np.radians(4), 0.0) @ BODY_FROM_OPTICAL, (2.0, 0.0, -0.5))
 HEADING = rotation_from_euler(0.0, 0.0, 0.1)
 VELOCITY = np.array([10.0, 0.0, -0.7])
 COVARIANCE = np.diag([0.01, 0.02, 0.3, 1e-4, 2e-4, 3e-4]) ** 2

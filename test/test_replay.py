@@ -131,7 +131,7 @@ def test_the_output_bag_and_video_hold_every_frame(rows, out):
 
 
 def test_evo_reads_the_tum_files_and_finds_the_same_error(rows, sequence, out):
-    files = pytest.importorskip("evo.tools.file_interface", reason="evo is not a dependency")
+    files = pytest.importorskip("evo.tools.file_interface", reason="needs the dev extra")
     from evo.core import metrics, sync
 
     trajectories = map(files.read_tum_trajectory_file, (sequence / "truth.tum", out / "poses.tum"))

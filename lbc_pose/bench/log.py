@@ -8,7 +8,7 @@ import numpy as np
 
 from lbc_pose.devices.gimbal import SHIP_AXES
 from lbc_pose.errors import InputError
-from lbc_pose.files import atomic_path, read_yaml, write_yaml
+from lbc_pose.files import atomic_path, drop_unfinished_line, read_yaml, write_yaml
 from lbc_pose.recordings.sequence import COLUMNS, FRAMES
 from lbc_pose.recordings.tables import format_stamp, read_table
 
@@ -70,8 +70,7 @@ def repair_rows(folder: Path) -> list[Row]:
     """Leaves a table that rows can be added to: begun if missing, without what an interruption left over."""
     path, rows = folder / ANGLES, []
     if path.exists():
-        with path.open("r+b") as file:
-            file.truncate(file.read().rfind(b"\n") + 1)
+        drop_unfinished_line(path)
         recorded = {stamp_ns for stamp_ns, _ in read_table(folder / FRAMES, COLUMNS[FRAMES])}
         rows = [row for row in read_rows(folder) if row.stamp_ns in recorded]
     with atomic_path(path) as scratch:

@@ -11,11 +11,9 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from lbc_pose.devices.gimbal import GimbalSettings, angles_for
-from lbc_pose.errors import InputError
-from lbc_pose.recordings.tables import read_table
+from lbc_pose.recordings.tables import read_deck_motion
 from lbc_pose.settings import setting
 
-MOTION_COLUMNS: dict[str, type] = dict.fromkeys(("t_s", "roll_deg", "pitch_deg", "heading_deg"), float)
 MOTION_GROUP_S = 2.0
 
 
@@ -74,9 +72,7 @@ class Playback(Plan):
     group_size = MOTION_GROUP_S
 
     def __init__(self, path: Path, most_s: float) -> None:
-        rows = np.reshape(list(read_table(path, MOTION_COLUMNS)), (-1, 4))
-        if len(rows) < 4 or not np.isfinite(rows).all() or (np.diff(rows[:, 0]) <= 0).any():
-            raise InputError(f"{path}: needs at least 4 rows, with a number in every cell and t_s rising")
+        rows = read_deck_motion(path, "heading_deg")
         times = rows[:, 0] - rows[0, 0]
         roll, pitch, heading = np.radians(rows[:, 1:]).T
         heading = np.unwrap(heading)

@@ -1,8 +1,6 @@
-"""What both laser calibrations share: a beam's angles, and the variance of its range to a surface."""
+"""What both laser calibrations share: a beam's angles."""
 
 import numpy as np
-
-from lbc_pose.geometry.pose import Pose
 
 
 def direction_of(angles: np.ndarray) -> np.ndarray:
@@ -17,8 +15,3 @@ def angles_of(direction: np.ndarray) -> np.ndarray:
 
 def widest_sigma(covariance: np.ndarray) -> float:
     return float(np.sqrt(np.linalg.eigvalsh(covariance)[-1]))
-
-
-def range_gradient(pose: Pose, hit: np.ndarray, normal: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """How the range to a flat face changes with a step of its body's pose. All in the camera frame."""
-    return np.concatenate((normal, np.cross(hit - pose.translation, normal))) / (normal @ direction)

@@ -12,8 +12,9 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation, RotationSpline
 
-from lbc_pose.calibration.beam import angles_of, direction_of, range_gradient, widest_sigma
+from lbc_pose.calibration.beam import angles_of, direction_of, widest_sigma
 from lbc_pose.errors import InputError
+from lbc_pose.estimation.laser import range_gradient
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Laser, RangeReading
 from lbc_pose.ship.model import Ship
@@ -99,7 +100,7 @@ class _Flight:
         self._rotation = RotationSpline(self._frame_times, rotations)
 
         # Only returns that lie within unbroken tracking for every offset searched.
-        returns = [((r.stamp_ns - stamps[0]) / NS_PER_S, r.range) for r in readings if 0 < r.range < np.inf]
+        returns = [((r.stamp_ns - stamps[0]) / NS_PER_S, r.range) for r in readings if r.is_return]
         times, ranges = np.reshape(sorted(returns), (-1, 2)).T
         breaks = np.cumsum(np.diff(self._frame_times, prepend=-np.inf, append=np.inf) > MAX_FRAME_GAP)
         first, last = (np.searchsorted(self._frame_times, times + side) for side in (-MAX_DELAY, MAX_DELAY))

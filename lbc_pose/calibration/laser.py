@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import OptimizeResult, brentq, least_squares
 
-from lbc_pose.calibration.beam import direction_of, range_gradient, widest_sigma
+from lbc_pose.calibration.beam import direction_of, widest_sigma
 from lbc_pose.calibration.stations import Station
 from lbc_pose.errors import InputError
+from lbc_pose.estimation.laser import range_gradient
 from lbc_pose.measurements import Laser
 
 FEWEST_STATIONS = 12

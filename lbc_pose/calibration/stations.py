@@ -29,7 +29,7 @@ def find_stations(measurements: Iterable[Measurement], board: Board) -> list[Sta
     stamps: list[int] = []
     corners, readings, cameras = [], [], set()
     for item in measurements:
-        if isinstance(item, RangeReading) and 0 < item.range < np.inf:
+        if isinstance(item, RangeReading) and item.is_return:
             readings.append(item)
         elif isinstance(item, Frame) and (not stamps or item.stamp_ns - stamps[-1] >= LOOK_PERIOD * NS_PER_S):
             stamps.append(item.stamp_ns)

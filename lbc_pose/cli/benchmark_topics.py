@@ -30,7 +30,7 @@ MEMORY_SAMPLES = 6
 
 @dataclass(frozen=True)
 class Extent:
-    seed: int = setting(1000, "Draws the approach", 0, 2**31)
+    seed: int = setting(2000, "Draws the approach", 0, 2**31)
     frames: int = setting(600, "Length of the recording", 60, 10_000)
     minutes: float = setting(30.0, "Length of the memory test", 0.01, 1440)
 

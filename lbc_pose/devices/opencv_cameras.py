@@ -107,10 +107,8 @@ class VideoFile(_OpenCvSource):
         time.sleep(min(max(self._due - time.monotonic(), 0), POLL_S))
         if time.monotonic() < self._due:
             return None
-        grabbed = self._capture.grab()
-        while grabbed and time.monotonic() - self._due > max(
-            self._period_s, 0.25
-        ):  # drop what is long overdue
+        grabbed, patience_s = self._capture.grab(), max(self._period_s, 0.25)
+        while grabbed and time.monotonic() - self._due > patience_s:  # drop what is long overdue
             grabbed, self._due = self._capture.grab(), self._due + self._period_s
         retrieved, image = self._capture.retrieve() if grabbed else (False, None)
         if retrieved and image is not None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import boolean, float64, int64
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import helper, kernel_for, scratch
 from lbc_pose.estimation.edge_search import search_edges
 from lbc_pose.estimation.lines import LINE_SIZE, project_lines
 from lbc_pose.estimation.residuals import (
@@ -42,6 +42,9 @@ AGREEING_PIXELS = 0.75
 SHARED_ERROR = 1.3
 
 
+Assessment = tuple[int, int, bool, float, float]  # the last five fields of `Fit`
+
+
 @dataclass(slots=True, eq=False)
 class Fit:
     pose: Pose
@@ -52,6 +55,8 @@ class Fit:
     found: int  # of those, with an edge nearby
     agreeing: int  # of those, with the edge where the pose puts it
     all_round: bool  # the agreeing lines hold a fair share of the information on every way the pose can move
+    rotation_sigma: float
+    translation_sigma: float  # as a share of the distance
 
     def support(self) -> float:
         """Edges in place count for a pose, and edges out of place against it."""
@@ -75,7 +80,7 @@ def fit_edges(
     if len(landmark_rows):
         rows[: len(landmark_rows)] = landmark_rows
     pose = Pose(start.rotation.copy(), start.translation.copy())
-    looked, found, agreeing, all_round = _fit(
+    looked, assessment = _fit(
         with_channel_axis(frame.image),
         view.points,
         view.size,
@@ -89,12 +94,12 @@ def fit_edges(
         rows,
         covariance,
     )
-    return Fit(pose, covariance, rows, view, looked, found, agreeing, all_round)
+    return Fit(pose, covariance, rows, view, looked, *assessment)
 
 
 @helper
-def assess(rows: np.ndarray, pose: Rigid, tolerance: float, covariance: np.ndarray) -> tuple[int, int, bool]:
-    """Write a fitted pose's covariance, and give the last three fields of `Fit`."""
+def assess(rows: np.ndarray, pose: Rigid, tolerance: float, covariance: np.ndarray) -> Assessment:
+    """Also writes the fitted pose's covariance."""
     residuals, jacobians = scratch((len(rows),)), scratch((6, len(rows)))
     linearise(rows, pose, residuals, jacobians)
     weights, surplus = scratch((len(rows),)), scratch((len(rows),))
@@ -119,7 +124,9 @@ def assess(rows: np.ndarray, pose: Rigid, tolerance: float, covariance: np.ndarr
         substitute(information, covariance[row])
     add_normal_equations(balance, unused, residuals, jacobians, surplus)
     factorise(balance)
-    return found, agreeing, balance[5, 5] > 0
+    turning = math.sqrt(covariance[3, 3] + covariance[4, 4] + covariance[5, 5])
+    shifting = math.sqrt(covariance[0, 0] + covariance[1, 1] + covariance[2, 2])
+    return found, agreeing, balance[5, 5] > 0, turning, shifting / norm(pose[1])
 
 
 @helper
@@ -140,7 +147,9 @@ def _remove_glow(rows: np.ndarray, brightening: np.ndarray, pose: Rigid, sigma: 
 _M, _V = float64[:, ::1], float64[::1]
 
 
-@kernel([(image, _M, float64, int64, _V, _M, _V, float64, float64, boolean, _M, _M) for image in IMAGE_TYPES])
+@kernel_for(
+    [(image, _M, float64, int64, _V, _M, _V, float64, float64, boolean, _M, _M) for image in IMAGE_TYPES]
+)
 def _fit(
     image: np.ndarray,
     points: np.ndarray,
@@ -154,7 +163,7 @@ def _fit(
     trust_paint: bool,
     rows: np.ndarray,
     covariance: np.ndarray,
-) -> tuple[int, int, int, bool]:
+) -> tuple[int, Assessment]:
     """Moves the pose in place. `rows` holds any landmarks' rows, and then room for one for each point."""
     pose, landmarks = rigid_of(rotation, translation), len(rows) - len(points)
     held = viewpoint_of(pose), slack * norm(pose[1])
@@ -184,5 +193,4 @@ def _fit(
     # The last step is free of the prediction, so that the filter is not told what it already believes.
     pose = newton_step(rows, NO_RANGE, NO_VIEWPOINT, pose, 1.0)
     put_rigid(rotation, translation, pose)
-    found, agreeing, all_round = assess(edge_rows, pose, AGREEING_PIXELS * finest, covariance)
-    return looked, found, agreeing, all_round
+    return looked, assess(edge_rows, pose, AGREEING_PIXELS * finest, covariance)

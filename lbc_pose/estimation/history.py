@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from lbc_pose.compiled import kernel
+from lbc_pose.compiled import kernel_for
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S
 
@@ -58,7 +58,7 @@ class PoseHistory:
         return None
 
 
-@kernel("float64(float64[:, ::1])")
+@kernel_for(["float64(float64[:, ::1])"])
 def _unsteadiness(translations: np.ndarray) -> float:
     """Twice the error, midway between two frames, of taking the camera to turn evenly."""
     turns, turn_power, bend_power = len(translations) - 1, 0.0, 0.0

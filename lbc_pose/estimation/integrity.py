@@ -23,6 +23,8 @@ CHECK_EVERY_NS, RETRY_EVERY_NS, CHECK_EXPIRES_NS = NS_PER_S, NS_PER_S // 5, 3 * 
 
 # A fifth of the error that would mislead: 2 degrees, or 2 % of the range.
 MAX_ROTATION_SIGMA, MAX_TRANSLATION_SIGMA = math.radians(0.4), 0.004
+# For one frame's own fit. Vaguer ones can be many sigmas wrong, and alike, so no filter may average them.
+MAX_FIT_ROTATION_SIGMA, MAX_FIT_TRANSLATION_SIGMA = math.radians(0.3), 0.004
 
 EARLIER_STAMP = "the frame's stamp is earlier than the last one's"
 
@@ -39,6 +41,10 @@ def edge_objection(fit: Fit, precision: float) -> str:
         return f"{fit.found - fit.agreeing} of {fit.found} edges are out of place"
     if not fit.all_round:
         return "the edges of one part of the ship are out of place"
+    if not (
+        fit.rotation_sigma < MAX_FIT_ROTATION_SIGMA and fit.translation_sigma < MAX_FIT_TRANSLATION_SIGMA
+    ):
+        return "the edges are too faint or too few to fix the pose"
     return ""
 
 

@@ -28,10 +28,6 @@ from lbc_pose.ship.rays import Tree, cast_ray
 FOOTPRINT_SIGMAS = 2.5  # any step in the surface within this much of the beam's direction widens the sigma
 
 
-def is_return(reading: RangeReading) -> bool:
-    return 0 < reading.range < math.inf
-
-
 def fix_range(
     ship: Ship, laser: Laser, reading: RangeReading, pose: Pose, covariance: np.ndarray, pointing_sigma: float
 ) -> RangeFix | None:
@@ -57,9 +53,14 @@ def fix_range(
     return RangeFix(reading.stamp_ns, distance, math.sqrt(variance + laser.sigma**2))
 
 
+def range_gradient(pose: Pose, spot: np.ndarray, normal: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """How the range to a flat face changes with a step of its body's pose. All in the optical frame."""
+    return np.ravel(_range_gradient(spot - pose.translation, normal, direction))
+
+
 @helper
-def range_jacobian(normal: Vector, direction: Vector, arm: Vector) -> tuple[Vector, Vector]:
-    """Of the range to a plane, by a shift and a turn. In optical axes; `arm` runs from origin to spot."""
+def _range_gradient(arm: Vector, normal: Vector, direction: Vector) -> tuple[Vector, Vector]:
+    """By a shift and by a turn. `arm` runs from the body's origin to the spot."""
     by_shift = scaled(normal, 1 / dot(normal, direction))
     return by_shift, cross(arm, by_shift)
 
@@ -103,7 +104,7 @@ def _intersect(
             ray = turned_back(turn, plus(direction, side, sign * spread))
             on_plane = expected * dot(normal, beam) / dot(normal, ray)
             leap = max(leap, min(abs(cast_ray(tree, start, ray)[0] - on_plane), ship_length))
-    by_shift, by_turn = range_jacobian(turned(turn, normal), direction, arm)
+    by_shift, by_turn = _range_gradient(arm, turned(turn, normal), direction)
     from_pose = _variance(plus(by_shift, sight, -1.0), by_turn, covariance)
     from_pointing = (pointing_sigma * expected) ** 2 * (1 / dot(normal, beam) ** 2 - 1)
     # Sliding the ship along the beam leaves the spot where it is, so it changes the range one for one.

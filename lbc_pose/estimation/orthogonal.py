@@ -1,10 +1,11 @@
 """Orthogonal iteration (Lu, Hager and Mjolsness 2000), with a weight for each point."""
 
 import numpy as np
-from numba import njit
+
+from lbc_pose.compiled import compiled
 
 
-@njit(cache=True)
+@compiled()
 def orthogonal_step(
     points: np.ndarray, rays: np.ndarray, weights: np.ndarray, rotation: np.ndarray, translation: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from lbc_pose.estimation.history import PoseHistory
-from lbc_pose.estimation.laser import fix_range, is_return
+from lbc_pose.estimation.laser import fix_range
 from lbc_pose.estimation.results import RangeFix
 from lbc_pose.estimation.scale_check import ScaleCheck
 from lbc_pose.geometry.pose import Pose
@@ -41,7 +41,7 @@ class Ranging:
 
     def add(self, reading: RangeReading) -> None:
         stuck = self._last_ranges.count(reading.range) == self._last_ranges.maxlen
-        if is_return(reading) and not stuck:
+        if reading.is_return and not stuck:
             self._last_ranges.append(reading.range)
             self._waiting.append(reading)
 

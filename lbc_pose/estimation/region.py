@@ -1,10 +1,10 @@
 """The plain sparse region cue (Stoiber et al. 2022): the outline between two histograms."""
 
 import numpy as np
-from numba import float64, int64, njit, types
+from numba import float64, int64, types
 
-from lbc_pose.compiled import helper, kernel, scratch
-from lbc_pose.estimation.edge_fit import Fit, assess
+from lbc_pose.compiled import compiled, helper, kernel, kernel_for, scratch
+from lbc_pose.estimation.edge_fit import Assessment, Fit, assess
 from lbc_pose.estimation.lines import LINE_SIZE, NORMAL_U, NORMAL_V, U, V, project_lines, write_row
 from lbc_pose.estimation.residuals import ROW_SIZE, SIGMA, refit
 from lbc_pose.geometry.pose import Pose, rigid_of
@@ -60,8 +60,8 @@ class RegionFollower:
             pose = refit(rows, pose, (2, 1))
         self._learn(frame, view, pose)
         covariance = np.empty((6, 6))
-        found, agreeing, all_round = _assess(rows, pose.rotation, pose.translation, covariance)
-        return Fit(pose, covariance, rows, view, found, found, agreeing, all_round)
+        assessment = _assess(rows, pose.rotation, pose.translation, covariance)
+        return Fit(pose, covariance, rows, view, int(np.isfinite(rows[:, SIGMA]).sum()), *assessment)
 
     def _learn(self, frame: Frame, view: View, pose: Pose) -> np.ndarray:
         lines = _lines(frame, view, pose)
@@ -98,7 +98,7 @@ def _project(
 @kernel
 def _assess(
     rows: np.ndarray, rotation: np.ndarray, translation: np.ndarray, covariance: np.ndarray
-) -> tuple[int, int, bool]:
+) -> Assessment:
     return assess(rows, rigid_of(rotation, translation), AGREEING_PIXELS, covariance)
 
 
@@ -110,7 +110,7 @@ def _bin(colour: np.ndarray, levels: tuple[float, float]) -> int:
     return index
 
 
-@njit(cache=True)
+@compiled()
 def _histogram(colours: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
     histogram = np.zeros(BINS**3)
     for colour in colours:
@@ -121,7 +121,7 @@ def _histogram(colours: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
 _M, _V = float64[:, ::1], float64[::1]
 
 
-@kernel([(image, _M, _M, _V, _V, types.UniTuple(float64, 2), int64, _M) for image in IMAGE_TYPES])
+@kernel_for([(image, _M, _M, _V, _V, types.UniTuple(float64, 2), int64, _M) for image in IMAGE_TYPES])
 def _contour_rows(
     image: np.ndarray,
     points: np.ndarray,

@@ -5,7 +5,7 @@ from collections import deque
 import cv2
 import numpy as np
 
-from lbc_pose.estimation.laser import fix_range, is_return
+from lbc_pose.estimation.laser import fix_range
 from lbc_pose.estimation.orthogonal import orthogonal_step
 from lbc_pose.estimation.residuals import SIGMA, landmark_rows, linearised, refit
 from lbc_pose.estimation.results import Candidates
@@ -32,7 +32,7 @@ class PoseSolver:
         self._compile()
 
     def add_range(self, reading: RangeReading) -> None:
-        if is_return(reading):
+        if reading.is_return:
             self._readings.append(reading)
 
     def solve(self, landmarks: Landmarks) -> Candidates:
@@ -48,10 +48,10 @@ class PoseSolver:
         return Candidates(landmarks.stamp_ns, tuple(poses), landmarks.points)
 
     def _pnp(self, points: np.ndarray, rays: np.ndarray, rows: np.ndarray, focal: float) -> list[Pose]:
-        poses = [refit(rows, pose, (8, 4, 2, 1, 1)) for pose in _sqpnp(points, rays, None)]
+        poses = [refit(rows, pose, (8, 4, 2, 1, 1)) for pose in opencv_poses(points, rays)]
         if not poses or _inliers(rows, poses[0]).mean() < CLEAN_INLIER_SHARE:
             tolerance = INLIER_SIGMAS * float(np.median(rows[:, SIGMA])) / focal
-            poses += [refit(rows, pose, (2, 1, 1)) for pose in _sqpnp(points, rays, tolerance)]
+            poses += [refit(rows, pose, (2, 1, 1)) for pose in opencv_poses(points, rays, tolerance)]
         if not poses:
             return []
         best = min(poses, key=lambda pose: _misfits(rows, pose).sum())
@@ -118,7 +118,8 @@ def mirrored(pose: Pose, points: np.ndarray) -> Pose:
     return Pose(rotation, seen - rotation @ centre)
 
 
-def _sqpnp(points: np.ndarray, rays: np.ndarray, ransac_tolerance: float | None) -> list[Pose]:
+def opencv_poses(points: np.ndarray, rays: np.ndarray, ransac_tolerance: float | None = None) -> list[Pose]:
+    """One or none, from SQPnP or, given a tolerance on the plane z = 1, from RANSAC."""
     problem = points, np.ascontiguousarray(rays[:, :2]), np.eye(3), np.zeros(4)
     try:
         if ransac_tolerance is None:

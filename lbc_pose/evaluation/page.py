@@ -6,6 +6,7 @@ from html import escape
 from typing import Any, NamedTuple
 
 from lbc_pose.evaluation import charts
+from lbc_pose.evaluation.metrics import MISLEADING_DEG, MISLEADING_PERCENT
 from lbc_pose.evaluation.summary import headlines
 
 STYLE = """
@@ -38,8 +39,9 @@ class Snapshot(NamedTuple):
 def render_page(summary: dict[str, Any], records: Any, snapshots: list[Snapshot]) -> str:
     warnings = list(summary["notes"])
     if summary["misleading_frames"]:
+        limits = f"{MISLEADING_DEG:g}° or {MISLEADING_PERCENT:g} %"
         warnings.insert(
-            0, f"{summary['misleading_frames']} poses marked valid are over 2° or 2 % from the truth"
+            0, f"{summary['misleading_frames']} poses marked valid are over {limits} from the truth"
         )
     tiles = "".join(f"<div><dt>{label}</dt><dd>{value}</dd></div>" for label, value in headlines(summary))
     timings = {"Whole frame": summary["ms"], **summary["stage_ms"]}

@@ -1,7 +1,6 @@
 """Writes a run's four result files."""
 
 import json
-import re
 from array import array
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from lbc_pose.estimation.guidance import Guidance
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.evaluation.frame_log import FrameLog
+from lbc_pose.evaluation.metrics import cause_of
 from lbc_pose.evaluation.overlay import close_up, draw_overlay
 from lbc_pose.evaluation.page import Snapshot, render_page
 from lbc_pose.evaluation.summary import statistics, summarise
@@ -77,13 +77,12 @@ class RunReport(Output):
         self._results.add(estimate, guidance, ms)
         record = self._log.add(estimate, guidance, ms, truth)
         if not estimate.valid:
-            reason = re.sub(r"\d+(\.\d+)?", "#", estimate.reason)  # counts by cause, not by each value
+            cause = cause_of(estimate.reason)
             self._reasons[
-                reason if reason in self._reasons or len(self._reasons) < MAX_REASONS else "other"
+                cause if cause in self._reasons or len(self._reasons) < MAX_REASONS else "other"
             ] += 1
         for name, time in (stage_ms or {}).items():
-            if time > 0:
-                self._stage_ms[name].append(time)
+            self._stage_ms[name].append(time)
         if frame is None:
             return
         if record.get("misleading") and len(self._misleading) < MAX_MISLEADING_SNAPSHOTS:

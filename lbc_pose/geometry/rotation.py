@@ -1,6 +1,7 @@
 """Rotations. The helpers work on tuples, for compiled code; the functions after them, on arrays."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -75,6 +76,11 @@ def rotation_from_euler(roll: float, pitch: float, yaw: float) -> np.ndarray:
     """REP 103: roll about x, then pitch about y, then yaw about z, all fixed axes."""
     about_x, about_y, about_z = (exp_rotation(vector) for vector in np.diag([roll, pitch, float(yaw)]))
     return about_z @ about_y @ about_x
+
+
+def approach_direction(slope: Any, bearing: Any) -> np.ndarray:
+    """(..., 3) unit vectors from the landing spot to the aircraft. Bearing 0 is astern, positive to port."""
+    return np.stack([-np.cos(slope) * np.cos(bearing), np.cos(slope) * np.sin(bearing), np.sin(slope)], -1)
 
 
 def euler_of(rotation: np.ndarray) -> tuple[float, float, float]:

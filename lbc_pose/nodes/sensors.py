@@ -10,7 +10,7 @@ from lbc_pose.measurements import NS_PER_S, ImuSample, Laser, RangeReading
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.ports import Input
 from lbc_pose.nodes.topics import IMU, RANGE, SILENCE_S, as_sensor
-from lbc_pose.recordings.messages import imu_of, range_of
+from lbc_pose.recordings.messages import imu_of, is_body_frame, range_of
 
 
 def listen_to_ranges(node: BaseNode, laser: Laser, add: Callable[[RangeReading], None]) -> Input:
@@ -30,7 +30,7 @@ def listen_to_imu(node: BaseNode, add: Callable[[ImuSample], None]) -> None:
     def receive(message: Imu) -> None:
         entry.silent_after_s = SILENCE_S
         frame_id, sample = message.header.frame_id, imu_of(message)
-        if "optical" in frame_id or frame_id.endswith(("_ned", "_frd")):
+        if not is_body_frame(frame_id):
             raise InputError(f"not used: its frame {frame_id!r} is not forward, left, up")
         if not np.isfinite(sample.angular_velocity + sample.specific_force).all():
             raise InputError("not used: a value is not finite")

@@ -8,6 +8,7 @@ import numpy as np
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
 from lbc_pose.geometry.rotation import rotation_from_euler
+from lbc_pose.recordings.recording import BODY_FRAME, CAMERA_FRAME, LASER_FRAME, SHIP_FRAME
 from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
 
@@ -19,10 +20,12 @@ class ShipSettings:
 
 @dataclass(frozen=True)
 class FrameNames:
-    camera_frame: str = setting("camera_optical_frame", "Frame of our camera node's images")
-    laser_frame: str = setting("laser", "Frame of our range finder node's readings, with x along the beam")
-    body_frame: str = setting("base_link", "The aircraft's frame: forward, left, up")
-    ship_frame: str = setting("ship", "The ship's frame, with its origin at the landing spot")
+    camera_frame: str = setting(CAMERA_FRAME, "Frame of our camera node's images")
+    laser_frame: str = setting(
+        LASER_FRAME, "Frame of our range finder node's readings, with x along the beam"
+    )
+    body_frame: str = setting(BODY_FRAME, "The aircraft's frame: forward, left, up")
+    ship_frame: str = setting(SHIP_FRAME, "The ship's frame, with its origin at the landing spot")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from lbc_pose.estimation.guidance import GuidanceSettings
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.evaluation.overlay import draw_overlay
+from lbc_pose.geometry.rotation import approach_direction
 from lbc_pose.measurements import NS_PER_S, Frame
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
@@ -109,7 +110,7 @@ class VisualizerNode(BaseNode):
 
     def _glide_path_marker(self) -> Marker:
         slope, heading = np.radians([self.settings.glide_slope_deg, self.settings.centreline_deg])
-        back = np.array([-np.cos(slope) * np.cos(heading), -np.cos(slope) * np.sin(heading), np.sin(slope)])
+        back = approach_direction(slope, -heading)
         ends = np.outer([0, GLIDE_PATH_SHIP_LENGTHS * self._ship.length], back)
         return self._marker("glide_path", Marker.LINE_STRIP, ends, self._ship.length / 300, (1.0, 0.8, 0.1))
 

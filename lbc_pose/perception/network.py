@@ -2,8 +2,8 @@
 
 import numpy as np
 import onnxruntime
-from numba import njit
 
+from lbc_pose.compiled import compiled
 from lbc_pose.errors import InputError
 from lbc_pose.perception.patches import normalise
 from lbc_pose.ship.model import Ship
@@ -35,7 +35,7 @@ class Network:
         return self._session.run(None, {"patch": normalise(patch)[None, None]})[0][0]
 
 
-@njit("float64[:, ::1](float32[:, :, ::1], int64)", cache=True, fastmath=True)
+@compiled(["float64[:, ::1](float32[:, :, ::1], int64)"], fastmath=True)
 def decode_peaks(logits: np.ndarray, stride: int) -> np.ndarray:
     """For each map: x and y of its peak in input pixels, the probability near it, and its spread in pixels.
 

@@ -8,7 +8,7 @@ from numba import float32, float64, int64, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import helper, kernel_for, scratch
 
 # Any 8- or 16-bit image converts to one of these, so each kernel that reads pixels is compiled just twice.
 IMAGE_TYPES = [types.Array(depth, 3, "A", readonly=True) for depth in (types.uint8, types.uint16)]
@@ -42,7 +42,7 @@ def prefetch(image: np.ndarray, pixels: np.ndarray, radius: int) -> None:
                 _prefetch_address(column + row * image.strides[0])  # type: ignore[call-arg]
 
 
-@kernel([(image, float64, float64, float64, int64, float32[:, ::1]) for image in IMAGE_TYPES])
+@kernel_for([(image, float64, float64, float64, int64, float32[:, ::1]) for image in IMAGE_TYPES])
 def sample_brightness(
     image: np.ndarray, left: float, top: float, cell: float, taps: int, patch: np.ndarray
 ) -> None:

@@ -22,6 +22,7 @@ from lbc_pose.recordings.messages import (
     camera_of,
     image_of,
     imu_of,
+    is_body_frame,
     is_rectified,
     pose_from,
     range_of,
@@ -61,10 +62,8 @@ class BagRecording(Recording):
             if self.topics.range:
                 laser_path = options.laser or (find_file(path, LASER) if path.is_dir() else None)
                 self.laser = read_laser(laser_path) if laser_path else self._recorded_laser(self.topics.range)
-            if self.topics.imu and "optical" in self._first(self.topics.imu).header.frame_id:
-                self.notes.append(
-                    f"{self.topics.imu.name} is not used: it is not in the aircraft's body frame"
-                )
+            if self.topics.imu and not is_body_frame(self._first(self.topics.imu).header.frame_id):
+                self.notes.append(f"{self.topics.imu.name} is not used: its frame is not forward, left, up")
                 self.topics = self.topics._replace(imu=None)
         except InputError as error:
             raise InputError(f"{path}: {'; '.join([str(error), *self.notes[:1]])}") from error

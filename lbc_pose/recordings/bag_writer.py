@@ -26,11 +26,10 @@ from lbc_pose.recordings.bag_storage import RANGE, TRANSFORMS, typestore
 from lbc_pose.recordings.calibration import write_laser
 from lbc_pose.recordings.images import encoding_of
 from lbc_pose.recordings.output import Output
-from lbc_pose.recordings.recording import CAMERA_FRAME
+from lbc_pose.recordings.recording import BODY_FRAME, CAMERA_FRAME, LASER_FRAME
 from lbc_pose.recordings.sequence import LASER
 
 BAG_VERSION: Final = 8  # version 9 changed how QoS is written, and Humble cannot read that
-LASER_FRAME, BODY_FRAME, SHIP_FRAME = "laser", "base_link", "ship"
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -130,11 +129,8 @@ class MeasurementBagWriter(BagWriter):
             self._add_frame(measurement)
         elif isinstance(measurement, RangeReading):
             message = stamped(RANGE, stamp_ns, LASER_FRAME)
-            message.radiation_type, message.max_range, message.range = (
-                message.INFRARED,
-                1e5,
-                measurement.range,
-            )
+            message.radiation_type = message.INFRARED
+            message.max_range, message.range = 1e5, measurement.range
             message.variance = self._laser.sigma**2 if self._laser else 0.0
             self.write("/range", message, stamp_ns)
         else:

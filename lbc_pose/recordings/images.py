@@ -77,9 +77,8 @@ def decode_image(data: Any) -> np.ndarray:
     """The bytes of an image file, at their own depth. EXIF rotation is ignored, as calibration does."""
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
     stored = np.frombuffer(data, np.uint8)
-    if bytes(stored[:4]) == b"\x89PNG" and b"IEND" not in bytes(
-        stored[-4096:]
-    ):  # libpng would print its own line
+    # For this, libpng would print a line of its own.
+    if bytes(stored[:4]) == b"\x89PNG" and b"IEND" not in bytes(stored[-4096:]):
         raise InputError("not a readable image: the PNG is cut short")
     try:
         image = cv2.imdecode(stored, flags)

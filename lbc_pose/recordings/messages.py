@@ -73,6 +73,11 @@ def imu_of(message: Any) -> ImuSample:
     )
 
 
+def is_body_frame(frame_id: str) -> bool:
+    """Whether, by REP 103's suffixes, the axes can be forward, left and up."""
+    return "optical" not in frame_id and not frame_id.endswith(("_ned", "_frd"))
+
+
 def pose_from(position: Any, orientation: Any) -> Pose:
     """From the two halves of a geometry_msgs Pose or Transform."""
     translation, quaternion = _components(position), _components(orientation, "xyzw")

@@ -15,7 +15,7 @@ from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, Laser, Measurement, RangeReading
 from lbc_pose.recordings.trajectory import Trajectory
 
-CAMERA_FRAME = "camera_optical_frame"
+CAMERA_FRAME, LASER_FRAME, BODY_FRAME, SHIP_FRAME = "camera_optical_frame", "laser", "base_link", "ship"
 DECODERS = min(os.cpu_count() or 1, 8)
 BATCH_FRAMES = 4 * DECODERS
 BATCH_PIXELS = 50_000_000

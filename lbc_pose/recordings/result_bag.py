@@ -5,8 +5,9 @@ from pathlib import Path
 from lbc_pose.estimation.guidance import Guidance
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.recordings.bag_writer import BODY_FRAME, SHIP_FRAME, BagWriter, blank, stamped
+from lbc_pose.recordings.bag_writer import BagWriter, blank, stamped
 from lbc_pose.recordings.filling import fill_aircraft_odometry, fill_uncertain_pose
+from lbc_pose.recordings.recording import BODY_FRAME, SHIP_FRAME
 
 
 class ResultBagWriter(BagWriter):

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.files import atomic_path
+from lbc_pose.files import atomic_path, drop_unfinished_line
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import quaternion_of, rotation_of
@@ -93,8 +93,7 @@ class SequenceWriter(Output):
         self._files: dict[str, TextIO] = {}
         super().__init__()
         for name in set(taken) & {TRUTH, *COLUMNS}:
-            with (folder / name).open("r+b") as file:
-                file.truncate(file.read().rfind(b"\n") + 1)  # a power loss may leave half a row
+            drop_unfinished_line(folder / name)
         write_camera(folder / CAMERA, camera)
         if laser is not None:
             write_laser(folder / LASER, laser)

@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from lbc_pose.errors import InputError
 from lbc_pose.measurements import NS_PER_S
 
@@ -62,6 +64,15 @@ def read_table(path: Path, kinds: dict[str, type]) -> Iterator[list]:
                 yield [parser.parse(cells[index], name, kind) for index, name, kind in columns]
         except (InputError, csv.Error) as error:
             raise InputError(f"{path}, line {header_line + rows.line_num}: {error}") from error
+
+
+def read_deck_motion(path: Path, third: str) -> np.ndarray:
+    """A motion sensor's log, as rows of t_s, roll_deg, pitch_deg and the column named `third`."""
+    columns: dict[str, type] = dict.fromkeys(("t_s", "roll_deg", "pitch_deg", third), float)
+    rows = np.reshape(list(read_table(path, columns)), (-1, 4))
+    if len(rows) < 4 or not np.isfinite(rows).all() or (np.diff(rows[:, 0]) <= 0).any():
+        raise InputError(f"{path}: needs at least 4 rows, with a number in every cell and t_s rising")
+    return rows
 
 
 class _CellParser:

@@ -48,7 +48,7 @@ def place_ship(mesh: Mesh, placement: Placement) -> Ship:
         _check_axes(turned, rotation)
     scale = _metres_per_unit(float(np.ptp(turned.vertices[:, 0])), placement)
 
-    # Rays and PLY files use float32, and CAD files may lie kilometres from their origin.
+    # PLY files use float32, and CAD files may lie kilometres from their origin.
     corner = turned.vertices.min(axis=0)
     boxed = Mesh((turned.vertices - corner) * scale, turned.faces, turned.colours)
     if placement.spot is not None:

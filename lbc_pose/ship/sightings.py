@@ -8,6 +8,7 @@ import numpy as np
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.rotation import approach_direction
 from lbc_pose.ship.model import Ship
 
 FAR_LENGTHS = 5.0  # the range of a far view, in ship lengths
@@ -34,8 +35,7 @@ class Sector:
             np.linspace(*span, count) if count > 1 else [np.mean(span)]
             for span, count in ((self.slopes, slopes), (self.bearings, bearings))
         ]
-        slope, bearing = np.radians(list(product(*grids))).T
-        return np.stack([-np.cos(slope) * np.cos(bearing), np.cos(slope) * np.sin(bearing), np.sin(slope)], 1)
+        return approach_direction(*np.radians(list(product(*grids))).T)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from lbc_pose.compiled import compiled
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.simulation.scene import Scene
 from lbc_pose.simulation.texture import lookup
@@ -56,7 +56,7 @@ def draw_backdrop(scene: Scene, camera: Camera, weather: Weather) -> np.ndarray:
     return image
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _shade(
     image: np.ndarray,
     ray_from_pixel: np.ndarray,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
-from lbc_pose.geometry.rotation import exp_rotation, log_rotation, rotation_from_euler
+from lbc_pose.geometry.rotation import approach_direction, exp_rotation, log_rotation, rotation_from_euler
 from lbc_pose.measurements import GRAVITY
 from lbc_pose.simulation.scenario import Scenario
 
@@ -40,9 +40,7 @@ class Flight:
         self._speed = speed if scenario.speed is None else scenario.speed
         slope = np.radians(slope if scenario.slope is None else scenario.slope)
         azimuth = np.radians(azimuth if scenario.off_centreline is None else scenario.off_centreline)
-        self._outward = np.array(
-            [-np.cos(slope) * np.cos(azimuth), np.cos(slope) * np.sin(azimuth), np.sin(slope)]
-        )
+        self._outward = approach_direction(slope, azimuth)
         self._start_range = scenario.start_range
         self._deck_height = -waterline_z
         self.duration = (scenario.start_range - scenario.end_range) / self._speed

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from lbc_pose.compiled import compiled
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.ship.mesh import Mesh
@@ -86,7 +86,7 @@ def draw_ship(
     return slice(top, bottom), slice(left, right)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _set_up(
     projected: np.ndarray, faces: np.ndarray, width: int, height: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -128,7 +128,7 @@ def _set_up(
     return planes[:count], bounds[:count], drawn[:count]
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _light(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -153,7 +153,7 @@ def _light(
     return lit
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _rasterise(
     planes: np.ndarray, bounds: np.ndarray, offsets: np.ndarray, left: int, top: int, rows: int, columns: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -186,7 +186,7 @@ def _rasterise(
     return nearness, owner
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _resolve(
     image: np.ndarray,
     corner: tuple[int, int],

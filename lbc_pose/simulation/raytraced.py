@@ -39,9 +39,7 @@ class RayTracedRenderer:
 
     def _draw(self, scene: Scene, camera: Camera) -> np.ndarray:
         image = draw_sea(scene, camera, self._day)
-        for ship, world_from_ship in sorted(
-            scene.ships, key=lambda placed: -(scene.camera_from_world @ placed[1]).distance
-        ):
+        for ship, world_from_ship in scene.farthest_first():
             if ship not in self._ships:
                 self._ships[ship] = _TracedShip(ship, self._day, np.random.default_rng([self._seed, 21]))
             camera_from_ship = scene.camera_from_world @ world_from_ship

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from lbc_pose.compiled import compiled
 from lbc_pose.ship.mesh import Mesh
 from lbc_pose.simulation.raytraced_sea import Daylight
 
@@ -50,7 +51,7 @@ class View(NamedTuple):
     time: float
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def shade(
     image: np.ndarray,
     pixels: np.ndarray,
@@ -129,7 +130,7 @@ def shade(
             image[row, column, c] += (total[c] - covered * image[row, column, c]) / len(offsets)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(fastmath=True, inline="always")
 def _noise(grain: np.ndarray, u: float, v: float) -> float:
     """Value noise with smoothstep blending."""
     total, i, j = 0.0, int(np.floor(u)), int(np.floor(v))
@@ -141,7 +142,7 @@ def _noise(grain: np.ndarray, u: float, v: float) -> float:
     return total
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(fastmath=True, inline="always")
 def _sunlit(grid: np.ndarray, depths: np.ndarray, x: float, y: float, z: float) -> float:
     """The weighted share of the four nearest sun rays that reach the point."""
     u = min(max(grid[0, 0] * x + grid[0, 1] * y + grid[0, 2] * z + grid[0, 3], 0.0), depths.shape[1] - 2.0)

@@ -7,6 +7,7 @@ import numpy as np
 from numba import float32 as f32
 from numba import njit
 
+from lbc_pose.compiled import compiled
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.simulation.scene import KOSCHMIEDER, Scene
 
@@ -74,7 +75,7 @@ def draw_sea(scene: Scene, camera: Camera, day: Daylight) -> np.ndarray:
     return cv2.resize(image, (camera.width, camera.height))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _draw(
     image: np.ndarray, ray: np.ndarray, eye: np.ndarray, wakes: np.ndarray, drift: np.float32, day: Daylight
 ) -> None:
@@ -118,7 +119,7 @@ def _draw(
                 image[row, i, c] = horizon[c] + (clear * (water - horizon[c]) if dip[i] > 0 else sky)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(fastmath=True, inline="always")
 def _sample(tile: np.ndarray, u: float, v: float) -> float:
     """Interpolated across the view only; along it, perspective packs several texels into a pixel."""
     whole = np.floor(v)

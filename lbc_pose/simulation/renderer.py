@@ -48,9 +48,7 @@ class RasterRenderer:
         width, height = camera.width // 2, camera.height // 2
         half = camera.view(0, 0, width, height, camera.width / width, camera.height / height)
         image = cv2.resize(draw_backdrop(scene, half, self._weather), (camera.width, camera.height))
-        for ship, world_from_ship in sorted(
-            scene.ships, key=lambda placed: -(scene.camera_from_world @ placed[1]).distance
-        ):
+        for ship, world_from_ship in scene.farthest_first():
             colours = ship.mesh.colours[:, ::-1] / 255.0
             paint = Paint(
                 colours,

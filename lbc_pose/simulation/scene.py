@@ -18,6 +18,9 @@ class Scene:
     camera_from_world: Pose
     ships: tuple[tuple[Ship, Pose], ...]  # each with world_from_ship
 
+    def farthest_first(self) -> list[tuple[Ship, Pose]]:
+        return sorted(self.ships, key=lambda placed: -(self.camera_from_world @ placed[1]).distance)
+
 
 class Renderer(Protocol):
     def render(self, scene: Scene, camera: Camera) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import cv2
 import numpy as np
-from numba import njit
 
+from lbc_pose.compiled import compiled
 from lbc_pose.simulation.scenario import Scenario
 
 NOISE_SPARE = 1 << 18
@@ -42,7 +42,7 @@ class Sensor:
         return image
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _quantise(
     rendering: np.ndarray,
     gain: np.float32,

@@ -14,7 +14,7 @@ def noise_texture(rng: np.random.Generator, roughness: float = 1.0) -> np.ndarra
     return ((texture - texture.mean()) / texture.std()).astype(np.float32)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(fastmath=True, inline="always")
 def lookup(texture: np.ndarray, u: float, v: float) -> float:
     column, row = int(np.floor(u)), int(np.floor(v))
     a, b = u - column, v - row

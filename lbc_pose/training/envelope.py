@@ -6,7 +6,7 @@ import numpy as np
 
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.geometry.rotation import exp_rotation, rotation_from_euler
+from lbc_pose.geometry.rotation import approach_direction, exp_rotation, rotation_from_euler
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.sightings import Sector
 
@@ -40,8 +40,7 @@ class Envelope:
         bearing = np.radians(
             np.mean(self.bearings) + rng.uniform(-0.5, 0.5) * np.ptp(self.bearings) * (1 + wide)
         )
-        outward = np.array([-np.cos(slope) * np.cos(bearing), np.cos(slope) * np.sin(bearing), np.sin(slope)])
-        eye = distance * outward + (0.0, 0.0, 0.002 * ship.length)
+        eye = distance * approach_direction(slope, bearing) + (0.0, 0.0, 0.002 * ship.length)
         bank = np.radians(MAX_BANK * rng.uniform(-1, 1) * rng.choice([0.3, 1.0]))
         camera = self._camera(rng, distance / ship.length)
         aside = (

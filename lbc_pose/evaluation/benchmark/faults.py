@@ -56,6 +56,7 @@ def _row(name: str, runs: list[Run]) -> dict[str, Any]:
         "Valid during the fault %": 100 * scores.mean(records["valid"][records["faulty"] == 1]),
         "Worst °": float(np.fmax.reduce(records["rotation_deg"])),
         "Worst %": float(np.fmax.reduce(records["translation_percent"])),
+        "In 3σ %": scores.honesty(records[records["faulty"] == 1])["In 3σ %"],
         "Slowest recovery s": float(np.fmax.reduce([recovery_s(run) for run in runs])),
         "Usual reason": usual_reason(runs),
     }

@@ -18,7 +18,7 @@ from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.tables import read_table
+from lbc_pose.recordings.tables import read_deck_motion
 from lbc_pose.simulation.flight import DeckMotion
 
 SECONDS, IMU_RATE = 8.0, 200.0
@@ -30,7 +30,6 @@ DELAYS = {
     "200 ms late": (0.2, 0.2),
     "50–200 ms late, out of order": (0.05, 0.2),
 }
-MOTION_COLUMNS: dict[str, type] = dict.fromkeys(("t_s", "roll_deg", "pitch_deg", "heave_m"), float)
 
 
 def run(plan: Plan) -> Outcome:
@@ -60,14 +59,9 @@ def run(plan: Plan) -> Outcome:
 
 def recorded_motion(path: Path, seed: int, duration: float) -> DeckMotion:
     """A stretch of a motion sensor's log, in which pitch is positive bow up and heave positive down."""
-    log = np.array(list(read_table(path, MOTION_COLUMNS))).reshape(-1, 4)
-    if not (
-        len(log)
-        and np.isfinite(log).all()
-        and (np.diff(log[:, 0]) > 0).all()
-        and np.ptp(log[:, 0]) > duration
-    ):
-        raise InputError(f"{path}: needs over {duration:.0f} s of finite values, in time order")
+    log = read_deck_motion(path, "heave_m")
+    if np.ptp(log[:, 0]) <= duration:
+        raise InputError(f"{path}: needs over {duration:.0f} s of motion")
     spline = CubicSpline(log[:, 0], log[:, 1:] * (np.pi / 180, -np.pi / 180, -1.0))
     start = np.random.default_rng(seed).uniform(log[0, 0], log[-1, 0] - duration)
     return lambda time: spline(start + time)

@@ -16,7 +16,7 @@ from lbc_pose.measurements import NS_PER_S, Frame
 from lbc_pose.recordings.images import decode_image, read_image_bytes
 
 FRAMES_A_PHOTO = 8
-HEAVY_NOISE = 40.0  # grey levels of 255
+USUAL_NOISE, HEAVY_NOISE = 2.0, 40.0  # grey levels of 255
 
 _CAMERA = Camera.pinhole(1280, 1024, 4000.0)
 REFUSALS: dict[str, Callable[[], object]] = {
@@ -35,9 +35,15 @@ def cases(plan: Plan) -> dict[str, Staging]:
         "Sun glare": midway(_glare),
         "Black frames": midway(partial(_blank, 0)),
         "White frames": midway(partial(_blank, 255)),
-        "Noisy frames": midway(
-            lambda trial, step: _shown(step, _noisy(trial, step.frame.image, HEAVY_NOISE))
+        "Noisy frames": midway(partial(_grainy, HEAVY_NOISE)),
+        "Less noisy frames, with no laser returns": throughout(
+            lambda trial, step: replace(_grainy(HEAVY_NOISE / 2, trial, step), ranges=())
         ),
+        "Out of focus, by σ 2 px": midway(
+            partial(_smeared, lambda image: cv2.GaussianBlur(image, (0, 0), 2.0))
+        ),
+        "Motion blur of 7 px": midway(partial(_smeared, lambda image: cv2.blur(image, (7, 1)))),
+        "JPEG of quality 50": midway(_compressed),
         "Frames of noise alone": midway(partial(_cloud, noise=2 * HEAVY_NOISE)),
         "Frozen image": midway(lambda trial, step: _shown(step, trial.before[-1].frame.image.copy())),
         "Each image under two stamps": midway(_stutter),
@@ -69,11 +75,26 @@ def _noisy(trial: Trial, image: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.add(image, noise.reshape(image.shape), dtype=cv2.CV_8U)
 
 
+def _grainy(sigma: float, trial: Trial, step: Step) -> Step:
+    return _shown(step, _noisy(trial, step.frame.image, sigma))
+
+
+def _smeared(blur: Callable[[np.ndarray], np.ndarray], trial: Trial, step: Step) -> Step:
+    """Blur comes before the sensor, so the noise that it takes out is put back."""
+    return _shown(step, _noisy(trial, blur(step.frame.image), USUAL_NOISE))
+
+
+def _compressed(trial: Trial, step: Step) -> Step:
+    return _shown(
+        step, decode_image(cv2.imencode(".jpg", step.frame.image, (cv2.IMWRITE_JPEG_QUALITY, 50))[1])
+    )
+
+
 def _blank(level: int, trial: Trial, step: Step) -> Step:
     return _shown(step, np.full_like(step.frame.image, level), in_view=False)
 
 
-def _cloud(trial: Trial, step: Step, noise: float = 2.0) -> Step:
+def _cloud(trial: Trial, step: Step, noise: float = USUAL_NOISE) -> Step:
     """The laser still reads the ship, which is the harder case."""
     return _shown(step, _noisy(trial, np.full_like(step.frame.image, 170), noise), in_view=False)
 
@@ -125,7 +146,7 @@ def _photos(paths: list[Path], trial: Trial) -> Iterator[Step]:
             delay_ns = last.frame.stamp_ns + round(count * period_s * NS_PER_S) - source.frame.stamp_ns
             step = replace(_delayed(source, delay_ns), index=last.index + count, faulty=True)
             crop = photo[top : top + size[1], left + drift : left + drift + size[0]]
-            yield _shown(step, _noisy(trial, crop, 2.0), in_view=False)
+            yield _shown(step, _noisy(trial, crop, USUAL_NOISE), in_view=False)
 
 
 def _stutter(trial: Trial, step: Step) -> Step:

@@ -66,10 +66,8 @@ def run(plan: Plan) -> Outcome:
         fine, fine_path = subdivided(plan.ship.mesh, FINE_TRIANGLES), Path(folder, "fine.ply")
         save_mesh(fine, fine_path)
         meshes = {len(plan.ship.mesh.faces): None, len(fine.faces): fine_path}
-        with ExitStack() as stack:
-            _Probe(stack, plan, None, Laser()).ask(
-                None
-            )  # fills the caches, so that the starts below are warm
+        with ExitStack() as stack:  # fills the caches, so that the starts below are warm
+            _Probe(stack, plan, None, Laser()).ask(None)
         for size in plan.chosen(SIZES):
             flights = [_fly(plan, SIZES[size], list(meshes.values()), seed) for seed in plan.seeds]
             for number, triangles in enumerate(meshes):
@@ -163,6 +161,6 @@ def _spread(name: str, ms: Any) -> dict[str, float]:
 
 
 def _stage_columns(frames: list[dict[str, float]]) -> dict[str, str]:
-    names = dict.fromkeys(name for ms in frames for name in ms if ms[name] and name != "whole frame")
-    spreads = {name: _spread(name, [ms[name] for ms in frames if ms.get(name)]) for name in names}
+    names = dict.fromkeys(name for ms in frames for name in ms if name != "whole frame")
+    spreads = {name: _spread(name, [ms[name] for ms in frames if name in ms]) for name in names}
     return {name: " / ".join(f"{ms:.2f}" for ms in spread.values()) for name, spread in spreads.items()}

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-import cv2
 import numpy as np
 
 from lbc_pose.estimation.estimator import Estimator
+from lbc_pose.estimation.laser import range_gradient
 from lbc_pose.estimation.residuals import landmark_information
-from lbc_pose.estimation.solver import PoseSolver
+from lbc_pose.estimation.solver import PoseSolver, opencv_poses
 from lbc_pose.estimation.tracker import Tracker
 from lbc_pose.evaluation.benchmark import scores
 from lbc_pose.evaluation.benchmark.clips import RENDERERS, Clip, Step
@@ -16,15 +16,13 @@ from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
 from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.geometry.rotation import exp_rotation
 from lbc_pose.measurements import Laser
-from lbc_pose.perception.detector import LandmarkDetector, Landmarks
+from lbc_pose.perception.detector import LandmarkDetector, Landmarks, confident
 from lbc_pose.ship.model import Ship
 
 SECONDS = 2.0
 # The middle of each range band, as (scenario, place).
 STRETCHES = (("reference", 1 / 6), ("reference", 1 / 2), ("reference", 5 / 6), ("touchdown", 0.7))
-CONFIDENT = 0.5
 BOUND, BOUND_WITH_LASER = "Cramér-Rao bound", "Cramér-Rao bound with the laser"
 SQPNP, PNP, ORTHOGONAL = "OpenCV SQPnP", "PnP alone", "+ laser and orthogonal iteration"
 REGION, REGION_WITH_LASER = "+ region tracking, no laser", "+ region tracking with the laser"
@@ -141,17 +139,12 @@ def _box_size(ship: Ship, step: Step) -> float:
 
 
 def _sqpnp(ship: Ship, found: Landmarks) -> Pose | None:
-    sure = np.flatnonzero(found.points[:, 2] >= CONFIDENT)
-    if len(sure) < 4:
+    sure = confident(found.points)
+    if sure.sum() < 4:
         return None
-    rays = found.camera.unproject(found.points[sure, :2])[:, :2].copy()
-    try:
-        solved, turn, shift = cv2.solvePnP(
-            ship.landmarks[sure], rays, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP
-        )
-    except cv2.error:  # it asserts on points that are too close together
-        return None
-    return Pose(exp_rotation(turn.ravel()), shift.ravel()) if solved else None
+    return next(
+        iter(opencv_poses(ship.landmarks[sure], found.camera.unproject(found.points[sure, :2]))), None
+    )
 
 
 def range_information(ship: Ship, laser: Laser, pose: Pose) -> np.ndarray:
@@ -161,11 +154,8 @@ def range_information(ship: Ship, laser: Laser, pose: Pose) -> np.ndarray:
     )
     if face < 0:
         return np.zeros((6, 6))
-    normal, arm = (
-        pose.rotation @ ship.mesh.normals[face],
-        laser.origin + distance * laser.direction - pose.translation,
-    )
-    jacobian = np.append(normal, np.cross(arm, normal)) / (normal @ laser.direction)
+    spot, normal = laser.origin + distance * laser.direction, pose.rotation @ ship.mesh.normals[face]
+    jacobian = range_gradient(pose, spot, normal, laser.direction)
     return np.outer(jacobian, jacobian) / laser.sigma**2
 
 

@@ -1,7 +1,6 @@
 """A short clip with a fault staged in it: clean lead-in, the fault's window, then time to recover."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -14,6 +13,7 @@ from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.evaluation.benchmark.clips import RENDERERS, Clip, Step
 from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
+from lbc_pose.evaluation.metrics import cause_of
 
 LEAD_IN_S = (0.6, 1.6)  # drawn, so that faults do not always begin at the once-a-second landmark check
 FAULT_S, RECOVERY_S = 2.0, 1.0
@@ -119,7 +119,7 @@ def recovery_s(run: Run) -> float:
 def usual_reason(runs: list[Run]) -> str:
     """The commonest reason for an invalid frame during the fault, with its numbers left out."""
     reasons = Counter(
-        re.sub(r"\d+(\.\d+)?", "N", reason)
+        cause_of(reason)
         for run in runs
         for reason, record in zip(run.reasons, run.records, strict=True)
         if reason and record["faulty"]
