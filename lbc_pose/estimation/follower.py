@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbc_pose.estimation.edge_fit import Fit, fit_edges
-from lbc_pose.estimation.integrity import MIN_PRECISION, edge_objection, is_worth_following
+from lbc_pose.estimation.integrity import MIN_PRECISION, edge_objection, is_strong, is_worth_following
 from lbc_pose.estimation.residuals import ROW_SIZE
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
@@ -33,6 +33,15 @@ class Manner(NamedTuple):
 
     least_step: int = 1  # more for a soft image
     trust_paint: bool = True  # the markings are lighter or darker as in the mesh
+
+
+def _objection(fit: Fit, manner: Manner) -> str:
+    if manner.least_step == 1:
+        return edge_objection(fit, MIN_PRECISION)
+    # A coarser step forgives more, so more edges must be in place and fewer out of it.
+    return edge_objection(fit, CLEAN_PRECISION) or (
+        "" if is_strong(fit) else "too few edges fit a soft image"
+    )
 
 
 class EdgeFollower:
@@ -86,14 +95,13 @@ class EdgeFollower:
         if self.objection(best) and view.step < min(MAX_STEP, view.size / FEWEST_STEPS - 1):
             coarser = self._manner._replace(least_step=view.step + 1)
             fit = self._close_in(frame, best.pose, landmark_rows, False, coarser)
-            if not edge_objection(fit, CLEAN_PRECISION):
+            if not _objection(fit, coarser):
                 self._manner = coarser
                 return fit
         return best
 
     def objection(self, fit: Fit) -> str:
-        # A coarser step forgives more, so fewer edges may be out of place.
-        return edge_objection(fit, CLEAN_PRECISION if self._manner.least_step > 1 else MIN_PRECISION)
+        return _objection(fit, self._manner)
 
     def has_collapsed(self, fit: Fit) -> bool:
         return fit.agreeing < COLLAPSE * self._usual_support * fit.looked
@@ -114,11 +122,10 @@ class EdgeFollower:
         return best
 
     def _sharpen(self, frame: Frame, fit: Fit) -> Fit:
-        """Go back to a finer step if the image now allows it."""
+        """Go back to a finer step if the image now allows it, or the coarser one no longer serves."""
         manner = self._manner._replace(least_step=self._manner.least_step - 1)
         finer = self._refine(frame, fit.pose, NO_ROWS, TIGHT, 0.0, manner)
-        rescues = self.objection(fit) and manner.least_step == 1
-        if edge_objection(finer, MIN_PRECISION if rescues else CLEAN_PRECISION):
+        if not self.objection(fit) and (_objection(finer, manner) or edge_objection(finer, CLEAN_PRECISION)):
             return fit
         self._manner = manner
         return finer

@@ -12,9 +12,11 @@ from lbc_pose.perception.detector import MIN_LANDMARKS, confident
 
 # The fewest lines that must agree, and their least share. Far out, haze hides many edges. Close in it
 # does not, and one chance match on a near edge would make a wrong pose look precise.
-LEAST_FAR, LEAST_CLOSE = (30, 0.3), (40, 0.45)
+LEAST_FAR, LEAST_CLOSE = (30, 0.3), (40, 0.5)
 MIN_SIZE_PX = 30  # on a smaller ship the lines share a few pixels, and any speck fits them
 MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in the right place
+# With a smaller share of the lines in place a fit can be luck, so it must hold for some frames in a row.
+STRONG_SUPPORT, WEAK_FRAMES = 0.7, 5
 
 MAX_REFUSALS = 5
 LANDMARK_SIGMAS = 4.0
@@ -34,7 +36,7 @@ def is_worth_following(fit: Fit) -> bool:
 
 
 def edge_objection(fit: Fit, precision: float) -> str:
-    lines, share = LEAST_CLOSE if fit.view.overflows else LEAST_FAR
+    lines, share = LEAST_CLOSE if fit.view.close else LEAST_FAR
     if fit.agreeing < max(lines, share * fit.looked):
         return f"only {fit.agreeing} of {fit.looked} edges are seen"
     if fit.agreeing < precision * fit.found:
@@ -56,6 +58,27 @@ def uncertainty_objection(pose: Pose, covariance: np.ndarray) -> str:
     if not (x + y) / 3 + z < (MAX_TRANSLATION_SIGMA * pose.distance) ** 2:
         return "the position is too uncertain"
     return ""
+
+
+def is_strong(fit: Fit) -> bool:
+    return fit.agreeing >= STRONG_SUPPORT * fit.looked
+
+
+class RunCheck:
+    """Believes a new track at once if its fit is strong, and otherwise once it has lasted."""
+
+    def __init__(self) -> None:
+        self._frames, self._stamp_ns = 0, 0
+
+    def revoke(self) -> None:
+        self._frames = 0
+
+    def objection(self, stamp_ns: int, fit: Fit) -> str:
+        """Ask for every frame whose edges fit."""
+        if self._frames < WEAK_FRAMES:
+            is_new, self._stamp_ns = stamp_ns != self._stamp_ns or not self._frames, stamp_ns
+            self._frames = WEAK_FRAMES if is_strong(fit) else self._frames + is_new
+        return "" if self._frames >= WEAK_FRAMES else "few edges are seen, and not yet for long enough"
 
 
 class LandmarkCheck:

@@ -8,7 +8,13 @@ from lbc_pose.errors import InputError
 from lbc_pose.estimation.edge_fit import Fit
 from lbc_pose.estimation.follower import NO_ROWS, EdgeFollower
 from lbc_pose.estimation.history import PoseHistory
-from lbc_pose.estimation.integrity import EARLIER_STAMP, FrameCheck, LandmarkCheck, is_worth_following
+from lbc_pose.estimation.integrity import (
+    EARLIER_STAMP,
+    FrameCheck,
+    LandmarkCheck,
+    RunCheck,
+    is_worth_following,
+)
 from lbc_pose.estimation.ranging import Ranging
 from lbc_pose.estimation.region import RegionFollower
 from lbc_pose.estimation.residuals import landmark_rows, refit
@@ -41,7 +47,7 @@ class Tracker:
         self._ship, self._follower = ship, CUES[cues](ship)
         self._ranging = laser and Ranging(ship, laser)
         self._frame_check, self._landmark_check = FrameCheck(), LandmarkCheck(ship.landmarks)
-        self._history = PoseHistory()
+        self._run_check, self._history = RunCheck(), PoseHistory()
         self._frame: Frame | None = None
         self._frame_objection = ""
         self._fit: Fit | None = None
@@ -65,7 +71,7 @@ class Tracker:
     def start(self, pose: Pose, stamp_ns: int) -> None:
         """Follow this pose from now on. Like any other, it is not trusted until the checks pass."""
         self._last, self._seed = (stamp_ns, pose), None
-        self._landmark_check.revoke()
+        self._revoke()
 
     def wants_landmarks(self, stamp_ns: int) -> bool:
         return not self._frame_objection and self._landmark_check.is_due(stamp_ns)
@@ -85,7 +91,7 @@ class Tracker:
         if self._frame_objection:
             if self._frame_objection == EARLIER_STAMP:
                 self._frame, self._last, self._seed, self._fit = None, None, None, None
-                self._landmark_check.revoke()
+                self._revoke()
             return Track(frame.stamp_ns, False, self._frame_objection)
         camera = self._frame.camera if self._frame else frame.camera
         if self._ranging and camera is not frame.camera and camera != frame.camera:
@@ -95,7 +101,7 @@ class Tracker:
         if self._last and abs(frame.stamp_ns - self._last[0]) <= MAX_AGE_NS:
             self._fit = self._follower.follow(frame, *self._predict(*self._last, frame.stamp_ns))
             if self._follower.has_collapsed(self._fit):
-                self._landmark_check.revoke()
+                self._revoke()
         return self.conclude()
 
     def conclude(self) -> Track:
@@ -107,11 +113,11 @@ class Tracker:
         fit = self._fit
         if not fit or not is_worth_following(fit):
             self._fit = None
-            self._landmark_check.revoke()
+            self._revoke()
             return Track(frame.stamp_ns, False, "no ship is seen")
         reason = self._follower.objection(fit)
         if reason:
-            self._landmark_check.revoke()
+            self._revoke()
             # For a moment, the last sound pose is a better start than this one.
             if not self._sound or abs(frame.stamp_ns - self._sound.stamp_ns) > MAX_AGE_NS // 2:
                 self._last = frame.stamp_ns, fit.pose
@@ -123,7 +129,8 @@ class Tracker:
             if self._ranging:
                 self._fix = self._fix or self._ranging.fix(self._history, fit.covariance)
                 reason = self._ranging.objection(frame.stamp_ns)
-            reason = reason or self._landmark_check.objection(frame.stamp_ns)
+            too_new = self._run_check.objection(frame.stamp_ns, fit)
+            reason = reason or self._landmark_check.objection(frame.stamp_ns) or too_new
         reason = self._follower.STANDING_OBJECTION or reason
         if not reason:
             self._trusted = self._sound
@@ -137,6 +144,11 @@ class Tracker:
         age = (self._frame.stamp_ns - self._fix.stamp_ns) / NS_PER_S
         distance = self._fix.distance + (self._sound.rate or 0.0) * age
         return refit(self._fit.rows, self._fit.pose, (4, 2, 2), (distance, self._fix.sigma))
+
+    def _revoke(self) -> None:
+        """The track is broken, and must earn trust again."""
+        self._landmark_check.revoke()
+        self._run_check.revoke()
 
     def _predict(self, stamp_ns: int, pose: Pose, now_ns: int) -> tuple[Pose, float]:
         """The pose now, and the share of the distance that may have been flown beyond it."""
@@ -162,6 +174,7 @@ class Tracker:
                 rate = seen if rate is None else rate + 0.15 * (seen - rate)
         elif last:
             self._history.clear()
+            self._run_check.revoke()
             if self._ranging and self._trusted and self._leads_to(self._trusted, stamp_ns, distance):
                 self._ranging.lift_doubt()
             elif self._ranging:
@@ -186,7 +199,7 @@ class Tracker:
                 fit = max(fit, self._follower.follow(frame, start, closed), key=Fit.support)
             if not self._fit or fit.support() >= self._fit.support():
                 self._fit = fit
-                self._landmark_check.revoke()
+                self._revoke()
 
         if self._fit and not late and not self._follower.objection(self._fit):
             self._landmark_check.compare(frame.stamp_ns, offered.landmarks, frame.camera, self._fit.pose)

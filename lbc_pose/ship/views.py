@@ -20,6 +20,7 @@ from lbc_pose.ship.rays import Tree, cast_ray
 MAX_POINTS = 176
 RESOLUTION = 700  # steps across the ship; a real one does not match its mesh more finely
 CANDIDATES = 800
+CLOSE_LENGTHS = 1.5
 # Of the ship's size in the image. Points on one edge share its errors, so long ones get fewer.
 LONG_EDGE = 0.1
 
@@ -39,6 +40,7 @@ class View:
     size: float  # of the ship in the image, in pixels
     step: int  # the pixels that count as one, in clearances and in searching
     overflows: bool
+    close: bool  # it overflows, or the camera is within CLOSE_LENGTHS
 
 
 class ViewCache:
@@ -70,8 +72,9 @@ def build_view(
         edges.ends, edges.sharp, edges.normals, pose.rotation, pose.translation, field, spans
     )
     step = _step(camera.fx * extent, least_step)
+    close = overflows or pose.distance < CLOSE_LENGTHS * ship.length
     if not extent > 0:
-        return View(points[:0], 0.0, step, overflows)
+        return View(points[:0], 0.0, step, overflows, close)
     _spread_points(edges.ends, spans, np.cumsum(spans[:, SHARE]), points)
     probed = ship.rays.tree, mesh.normals, mesh.colours, ship.waterline_z
     rings = np.zeros(CANDIDATES, np.int64)
@@ -79,7 +82,7 @@ def build_view(
     clear, crowded = points[rings > 2], points[(rings > 0) & (rings <= 2)]
     # Crowded edges blur into their neighbours, so they serve only when there is little else.
     points = np.concatenate((clear, crowded[: max(MAX_POINTS // 2 - len(clear), 0)]))
-    return View(points, camera.fx * extent, step, overflows)
+    return View(points, camera.fx * extent, step, overflows, close)
 
 
 def _step(size: float, least_step: int) -> int:
