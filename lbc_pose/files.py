@@ -14,6 +14,19 @@ from lbc_pose.errors import InputError
 MAX_YAML_BYTES = 4 << 20
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses two values for one name, of which PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        given: dict[str, Any] = {}
+        for key, value in node.value:
+            name, content = str(key.value), self.construct_object(value, deep=True)
+            if name in given and name != "<<" and given[name] != content:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {name!r} a second value")
+            given[name] = content
+        return super().construct_mapping(node, deep)
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path (same suffix) that replaces `path` only if the block succeeds."""
@@ -37,7 +50,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise InputError(f"{path}: larger than the {MAX_YAML_BYTES >> 20} MB limit for YAML files")
-        content = yaml.safe_load(path.read_bytes())
+        content = yaml.load(path.read_bytes(), _Loader)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except yaml.YAMLError as error:

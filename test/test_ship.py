@@ -53,6 +53,8 @@ def test_a_view_holds_visible_points_clear_of_the_waterline(ship, eye):
         ("format_version: 1", "format_version: 2", "format_version 2"),
         ("ship.ply", "other.ply", "no such mesh"),
         ("waterline_z: -17.0", "waterline_z: deep", "waterline_z"),
+        ("stern_starboard", "stern_port", "line 6 gives 'stern_port' a second value"),
+        ("landmarks:", "slope_deg: [9, 3]\nlandmarks:", "the slope must be two angles"),
         ("[-55.0, 18.0, 0.0]", "[-55.0, 17.0, 0.0]", "another mesh or other landmarks"),
     ],
 )

@@ -12,7 +12,10 @@ from lbc_pose.ship.landmarks import choose_landmarks
 from lbc_pose.ship.mesh import Mesh, load_mesh
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.paint import PLAIN_GREY
-from lbc_pose.ship.sightings import Sector, far_sightings, near_sightings
+from lbc_pose.ship.sector import Sector
+from lbc_pose.ship.sightings import far_sightings, near_sightings
+from lbc_pose.simulation.approach import START_NS, Approach
+from lbc_pose.simulation.scenario import Scenario
 
 # A 60 m tug in the ship frame, as (lowest corner, highest corner) of its parts.
 BOXES = [
@@ -176,6 +179,15 @@ def test_a_new_folder_loads_and_edits_are_checked_and_kept(tug_file, tmp_path, c
     assert main(command) == 1
     assert "--overwrite" in capsys.readouterr().err
     assert len(Ship.load(folder).landmarks) == 22
+
+
+def test_the_approach_sector_is_kept_for_later_commands(tug_file, tmp_path):
+    sector = ["--slope", "10", "20", "--bearing", "80", "100"]
+    assert main(["ship", "new", str(tug_file), "--out", str(tmp_path / "ship"), *OPTIONS, *sector]) == 0
+    ship = Ship.load(tmp_path / "ship")
+    assert ship.sector == Sector((10, 20), (80, 100))
+    x, y, z = Approach(ship, Scenario().fitted_to(ship)).truth(START_NS).viewpoint
+    assert y > 4 * abs(x) and 0.1 < z / y < 0.45
 
 
 def test_the_source_mesh_is_never_overwritten(tmp_path, capsys):

@@ -14,7 +14,7 @@ from lbc_pose.ship.landmarks import FEWEST_LANDMARKS, choose_landmarks
 from lbc_pose.ship.mesh import load_mesh, save_mesh
 from lbc_pose.ship.model import FORMAT_VERSION, MAX_LANDMARKS, Ship
 from lbc_pose.ship.paint import PLAIN_GREY
-from lbc_pose.ship.sightings import Sector
+from lbc_pose.ship.sector import Sector
 
 MESH_NAME = "mesh.ply"
 
@@ -68,10 +68,14 @@ def add_sector_options(command: argparse.ArgumentParser) -> None:
         ("slope", Sector.slopes, "above the deck"),
         ("bearing", Sector.bearings, "from dead astern, positive to port"),
     ):
-        summary = f"the approach, in degrees {meaning}; default: {default[0]:g} {default[1]:g}"
-        command.add_argument(
-            f"--{name}", type=float, nargs=2, default=default, metavar=("MIN", "MAX"), help=summary
+        summary = (
+            f"the approach, in degrees {meaning}; default: ship.yaml's, or {default[0]:g} {default[1]:g}"
         )
+        command.add_argument(f"--{name}", type=float, nargs=2, metavar=("MIN", "MAX"), help=summary)
+
+
+def chosen_sector(arguments: argparse.Namespace, usual: Sector) -> Sector:
+    return Sector(arguments.slope or usual.slopes, arguments.bearing or usual.bearings)
 
 
 def run(arguments: argparse.Namespace) -> int | None:
@@ -79,7 +83,7 @@ def run(arguments: argparse.Namespace) -> int | None:
 
 
 def _new(arguments: argparse.Namespace) -> None:
-    folder, sector = arguments.out, Sector(arguments.slope, arguments.bearing)
+    folder, sector = arguments.out, chosen_sector(arguments, Sector())
     if not FEWEST_LANDMARKS <= arguments.landmarks <= MAX_LANDMARKS:
         raise InputError(f"--landmarks must be {FEWEST_LANDMARKS} to {MAX_LANDMARKS}")
     if arguments.spot and arguments.spot_to_port:
@@ -98,13 +102,15 @@ def _new(arguments: argparse.Namespace) -> None:
     ship.landmarks, ship.landmark_names = np.round(list(landmarks.values()), 3), tuple(landmarks)
     save_mesh(ship.mesh, folder / MESH_NAME)
     content = {"format_version": FORMAT_VERSION, "mesh": MESH_NAME, "waterline_z": ship.waterline_z}
+    content |= {"slope_deg": list(sector.slopes), "bearing_deg": list(sector.bearings)}
     named = dict(zip(ship.landmark_names, ship.landmarks.tolist(), strict=True))
     write_yaml(folder / "ship.yaml", content | {"landmarks": named})
     _present(ship, sector, folder)
 
 
 def _preview(arguments: argparse.Namespace) -> None:
-    _present(Ship.load(arguments.out), Sector(arguments.slope, arguments.bearing), arguments.out)
+    ship = Ship.load(arguments.out)
+    _present(ship, chosen_sector(arguments, ship.sector), arguments.out)
 
 
 def _train(arguments: argparse.Namespace) -> int | None:

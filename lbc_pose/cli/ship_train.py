@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lbc_pose.cli.ship import add_sector_options
+from lbc_pose.cli.ship import add_sector_options, chosen_sector
 from lbc_pose.errors import InputError
 from lbc_pose.evaluation.benchmark import acquisition
 from lbc_pose.evaluation.benchmark.plan import Plan
@@ -16,7 +16,6 @@ from lbc_pose.perception.detector import MIN_LANDMARKS
 from lbc_pose.recordings.calibration import read_camera
 from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.model import Ship
-from lbc_pose.ship.sightings import Sector
 from lbc_pose.simulation.scenario import Scenario
 from lbc_pose.training.envelope import RANGES_IN_LENGTHS, Envelope
 from lbc_pose.training.examples import Examples
@@ -49,7 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    ship, sector = Ship.load(arguments.ship), Sector(arguments.slope, arguments.bearing)
+    ship = Ship.load(arguments.ship)
+    sector = chosen_sector(arguments, ship.sector)
     near, far = arguments.range or ship.length * np.array(RANGES_IN_LENGTHS)
     if len(ship.landmarks) < MIN_LANDMARKS:
         raise InputError(
@@ -82,8 +82,8 @@ def run(arguments: argparse.Namespace) -> int:
     trainer.export(arguments.ship)
 
     plan = Plan(range(FIRST_REPORT_SEED, FIRST_REPORT_SEED + arguments.report_starts), arguments.ship)
-    scenario = replace(Scenario(), camera=camera) if camera else Scenario()
-    outcome = acquisition.run(plan, scenario, sector, (near, far))
+    scenario = Scenario(sector=sector)
+    outcome = acquisition.run(plan, replace(scenario, camera=camera or scenario.camera), (near, far))
     outcome.save(checkpoint.parent / "report", {"steps": trainer.step, "ship_fingerprint": ship.fingerprint})
     print(outcome.markdown())
     return int(bool(outcome.failures))

@@ -69,9 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _scenario(arguments: argparse.Namespace, ship: Ship) -> Scenario:
-    scenario = SCENARIOS[arguments.scenario]
-    if arguments.ship:
-        scenario = scenario.scaled_to(ship.length)
+    scenario = SCENARIOS[arguments.scenario].fitted_to(ship)
     changes = given_settings(arguments, Changes)
     if arguments.camera:
         changes["camera"] = read_camera(arguments.camera)

@@ -52,7 +52,7 @@ class SourceSettings(ShipSettings):
         from lbc_pose.simulation.approach import Approach  # only simulations pay for the renderer
 
         ship = Ship.load(self.ship)
-        return Approach(ship, self._scenario().scaled_to(ship.length) if self.ship else self._scenario())
+        return Approach(ship, self._scenario().fitted_to(ship))
 
     def load_laser(self) -> Laser | None:
         if self.laser:

@@ -8,7 +8,8 @@ from scipy.ndimage import map_coordinates
 
 from lbc_pose.errors import InputError
 from lbc_pose.ship.model import Ship
-from lbc_pose.ship.sightings import Sector, Sighting, far_sightings, near_sightings
+from lbc_pose.ship.sector import Sector
+from lbc_pose.ship.sightings import Sighting, far_sightings, near_sightings
 
 FEWEST_LANDMARKS = 8
 SHIP_PIXELS = 100  # corners are judged at this size, about what the landmark network sees

@@ -6,6 +6,7 @@ import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.edges import MeshEdges, find_edges
 from lbc_pose.ship.mesh import Mesh, load_mesh
 from lbc_pose.ship.rays import RayCaster
+from lbc_pose.ship.sector import Sector
 
 FORMAT_VERSION = 1
 MAX_LANDMARKS = 128
@@ -29,7 +31,7 @@ class Ship:
     landmarks: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     landmark_names: tuple[str, ...] = ()
     folder: Path | None = None
-    mesh_path: Path | None = None
+    sector: Sector = field(default_factory=Sector)
 
     @staticmethod
     def load(folder: Path | None = None) -> Ship:
@@ -38,7 +40,7 @@ class Ship:
         path = folder / "ship.yaml"
         content = read_yaml(path)
         version = content.get("format_version", FORMAT_VERSION)
-        if version != FORMAT_VERSION:
+        if str(version) != str(FORMAT_VERSION):
             raise InputError(
                 f"{path}: format_version {version!r} is unknown; this release reads {FORMAT_VERSION}"
             )
@@ -51,12 +53,12 @@ class Ship:
                 f"{path}: 'landmarks' must be at most {MAX_LANDMARKS} lines of 'name: [x, y, z]'"
             )
         points = [finite_numbers(point, 3, f"{path}: landmark {name!r}") for name, point in named.items()]
-        mesh_path = folder / content["mesh"]
-        mesh = load_mesh(mesh_path)
+        sector = _sector_in(content, path)
+        mesh = load_mesh(folder / content["mesh"])
         if waterline_z >= mesh.vertices[:, 2].max():
             raise InputError(f"{path}: 'waterline_z' is {waterline_z:g}, above the whole ship")
         landmarks = np.array(points).reshape(-1, 3)
-        return Ship(mesh, float(waterline_z), landmarks, tuple(map(str, named)), folder, mesh_path)
+        return Ship(mesh, float(waterline_z), landmarks, tuple(map(str, named)), folder, sector)
 
     @cached_property
     def length(self) -> float:
@@ -97,3 +99,14 @@ class Ship:
         towards /= distances[:, None]
         blocked_at, _ = self.rays.cast(points + towards * (3e-3 * self.length), towards)
         return (blocked_at > distances) & (points[:, 2] > self.waterline_z)
+
+
+def _sector_in(content: dict[str, Any], path: Path) -> Sector:
+    try:
+        slopes, bearings = (
+            finite_numbers(content.get(key, usual), 2, repr(key)).tolist()
+            for key, usual in (("slope_deg", Sector.slopes), ("bearing_deg", Sector.bearings))
+        )
+        return Sector(tuple(slopes), tuple(bearings))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error

@@ -11,7 +11,8 @@ from lbc_pose.files import atomic_path
 from lbc_pose.ship.convert import looks_reversed
 from lbc_pose.ship.landmarks import FEWEST_LANDMARKS
 from lbc_pose.ship.model import Ship
-from lbc_pose.ship.sightings import FAR_LENGTHS, NEAR_LENGTHS, Sector, Sighting, far_sightings, near_sightings
+from lbc_pose.ship.sector import Sector
+from lbc_pose.ship.sightings import FAR_LENGTHS, NEAR_LENGTHS, Sighting, far_sightings, near_sightings
 
 SEA, SKY = np.array([0.25, 0.45, 0.65]), np.array([0.87, 0.92, 0.97])
 LIGHT = np.array([-0.45, -0.35, 0.82])

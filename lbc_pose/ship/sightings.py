@@ -1,41 +1,17 @@
 """How a ship looks from its approach, for choosing and previewing landmarks."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
-from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.geometry.rotation import approach_direction
 from lbc_pose.ship.model import Ship
+from lbc_pose.ship.sector import Sector
 
 FAR_LENGTHS = 5.0  # the range of a far view, in ship lengths
 NEAR_LENGTHS = (0.12, 0.3)
 NEAR_FOCAL = 1.25  # in image widths: a 44° field of view
-
-
-@dataclass(frozen=True)
-class Sector:
-    """Where the aircraft comes from, in degrees. Bearing 0 is dead astern; positive is to port."""
-
-    slopes: tuple[float, float] = (3.0, 5.0)
-    bearings: tuple[float, float] = (-6.0, 6.0)
-
-    def __post_init__(self) -> None:
-        if not 0 < self.slopes[0] <= self.slopes[1] <= 85:
-            raise InputError("--slope must be two angles from above 0 to 85 degrees, the lower first")
-        if not -360 <= self.bearings[0] <= self.bearings[1] <= 360:
-            raise InputError("--bearing must be two angles from -360 to 360 degrees, the lower first")
-
-    def directions(self, slopes: int, bearings: int) -> np.ndarray:
-        """Unit vectors from the landing spot to the aircraft, on a grid; a count of 1 gives the middle."""
-        grids = [
-            np.linspace(*span, count) if count > 1 else [np.mean(span)]
-            for span, count in ((self.slopes, slopes), (self.bearings, bearings))
-        ]
-        return approach_direction(*np.radians(list(product(*grids))).T)
 
 
 @dataclass(frozen=True, eq=False)

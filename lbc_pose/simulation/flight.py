@@ -36,7 +36,8 @@ class Flight:
 
     def __init__(self, scenario: Scenario, waterline_z: float, deck_motion: DeckMotion | None = None) -> None:
         rng = np.random.default_rng([scenario.seed, 1])
-        speed, slope, azimuth = rng.uniform([55, 3, -6], [70, 5, 6])
+        spans = (55, 70), scenario.sector.slopes, scenario.sector.bearings
+        speed, slope, azimuth = rng.uniform(*np.transpose(spans))
         self._speed = speed if scenario.speed is None else scenario.speed
         slope = np.radians(slope if scenario.slope is None else scenario.slope)
         azimuth = np.radians(azimuth if scenario.off_centreline is None else scenario.off_centreline)

@@ -1,9 +1,12 @@
 """The settings of a simulated approach, and the named cases."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.measurements import Laser
+from lbc_pose.ship.model import Ship
+from lbc_pose.ship.sector import Sector
 
 REFERENCE_SHIP_LENGTH = 260.0
 
@@ -19,8 +22,9 @@ class Scenario:
     max_frames: int | None = None
     speed: float | None = None  # 55 to 70
     frame_rate: float | None = None  # 20 to 30
-    slope: float | None = None  # 3 to 5
-    off_centreline: float | None = None  # -6 to 6
+    sector: Sector = field(default_factory=Sector)
+    slope: float | None = None  # within the sector
+    off_centreline: float | None = None  # likewise
     deck_roll: float = 3.0
     deck_pitch: float = 1.5
     heave: float = 1.0
@@ -40,11 +44,14 @@ class Scenario:
     sea_echoes: float = 0.05
     imu_rate: float = 0.0
 
-    def scaled_to(self, ship_length: float) -> "Scenario":
-        """The same views, taking the same time, of a ship of another size."""
-        scale = ship_length / REFERENCE_SHIP_LENGTH
+    def fitted_to(self, ship: Ship) -> "Scenario":
+        """The same views, taking the same time, of a ship of another size, from its own sector."""
+        scale = ship.length / REFERENCE_SHIP_LENGTH
+        if math.isclose(scale, 1.0):
+            return replace(self, sector=ship.sector)
         return replace(
             self,
+            sector=ship.sector,
             start_range=self.start_range * scale,
             end_range=self.end_range * scale,
             speed=(self.speed or 62.0) * scale,

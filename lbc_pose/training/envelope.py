@@ -8,7 +8,7 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import approach_direction, exp_rotation, rotation_from_euler
 from lbc_pose.ship.model import Ship
-from lbc_pose.ship.sightings import Sector
+from lbc_pose.ship.sector import Sector
 
 RANGES_IN_LENGTHS = (0.05, 9.5)
 MAX_BANK = 35.0

@@ -11,7 +11,6 @@ from lbc_pose.evaluation.benchmark.clips import Clip
 from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
 from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
-from lbc_pose.ship.sightings import Sector
 from lbc_pose.simulation.renderer import RasterRenderer
 from lbc_pose.simulation.scenario import Scenario
 
@@ -19,11 +18,9 @@ FRAMES, RANGES = 5, 9
 RELIABLE = 80.0  # per cent of starts
 
 
-def run(plan: Plan, scenario: Scenario, sector: Sector, ranges: tuple[float, float]) -> Outcome:
+def run(plan: Plan, scenario: Scenario, ranges: tuple[float, float]) -> Outcome:
     distances = np.geomspace(ranges[1], ranges[0], RANGES)
-    runs = plan.map(
-        _start, [(scenario, sector, distance, seed) for distance in distances for seed in plan.seeds]
-    )
+    runs = plan.map(_start, [(scenario, distance, seed) for distance in distances for seed in plan.seeds])
     rows: list[dict[str, Any]] = []
     for distance, starts in zip(distances, scores.by_case(runs).values(), strict=True):
         acquired = 100 * float(np.mean([start.records["valid"].any() for start in starts]))
@@ -42,8 +39,7 @@ def run(plan: Plan, scenario: Scenario, sector: Sector, ranges: tuple[float, flo
     return outcome
 
 
-def _start(plan: Plan, scenario: Scenario, sector: Sector, distance: float, seed: int) -> Run:
-    rng = np.random.default_rng(seed)
+def _start(plan: Plan, scenario: Scenario, distance: float, seed: int) -> Run:
     scenario = replace(
         scenario,
         seed=seed,
@@ -51,8 +47,6 @@ def _start(plan: Plan, scenario: Scenario, sector: Sector, distance: float, seed
         end_range=0.0,
         speed=min(distance / 4, plan.ship.length / 4),
         max_frames=FRAMES,
-        slope=rng.uniform(*sector.slopes),
-        off_centreline=rng.uniform(*sector.bearings),
         laser=None,
     )
     estimator, result = Estimator(plan.ship, None, threads=1), Run(f"{distance:.4g} m", seed)

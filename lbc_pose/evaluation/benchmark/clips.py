@@ -74,9 +74,7 @@ class Clip:
     @staticmethod
     def of(ship: Ship, case: str, seed: int, renderer: str = "first", seconds: float | None = None) -> "Clip":
         """Any run of consecutive seeds spreads its clips evenly over the approach."""
-        scenario = replace(SCENARIOS[case], seed=seed)
-        if not math.isclose(scenario.scaled_to(ship.length).start_range, scenario.start_range):
-            scenario = scenario.scaled_to(ship.length)
+        scenario = replace(SCENARIOS[case], seed=seed).fitted_to(ship)
         return Clip(ship, scenario, RENDERERS[renderer](ship, scenario), seconds, seed * GOLDEN_RATIO % 1)
 
     @cached_property
