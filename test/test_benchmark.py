@@ -162,10 +162,18 @@ def test_a_fault_ends_in_a_right_pose_or_an_invalid_one(quick_trial, name):
     assert not trial.recovery_s(run) > faults.RECOVERY_LIMIT_S
 
 
-def test_a_distant_ship_in_heavy_noise_is_right_or_invalid():
-    distant = trial.Trial(Plan(range(1)), seed=102)
-    records = distant.play("Noisy frames", faults.cases(distant.plan)["Noisy frames"]).records
-    assert np.nanmax(records["rotation_deg"]) < 1 and records["valid"][-5:].all()
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    [
+        ("Noisy frames", 102),
+        ("Other ship: ours mirrored", 120),
+        ("Ship half hidden", 134),
+        ("Less noisy frames, with no laser returns", 135),
+    ],
+)
+def test_clips_in_which_a_wrong_pose_fits_the_edges(name, seed):
+    hard = trial.Trial(Plan(range(1)), seed)
+    assert not list(hard.play(name, faults.cases(hard.plan)[name]).failures())
 
 
 def test_without_a_fault_the_quick_trial_is_tracked(quick_trial):

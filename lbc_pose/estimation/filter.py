@@ -8,7 +8,7 @@ import numpy as np
 
 from lbc_pose.estimation import motion
 from lbc_pose.estimation.belief import Belief, Inertia, correct, first_belief, predicted, publish
-from lbc_pose.estimation.integrity import uncertainty_objection
+from lbc_pose.estimation.integrity import JUMPED, uncertainty_objection
 from lbc_pose.estimation.results import Estimate, RangeFix, State, Track
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
 from lbc_pose.measurements import GRAVITY, NS_PER_S, ImuSample
@@ -98,9 +98,7 @@ class PoseFilter:
                 self._fused.clear()
                 belief = self._fuse(track)
         if not belief:
-            return self._coast(
-                track.stamp_ns, "the pose jumped further than the aircraft can move", followed=True
-            )
+            return self._coast(track.stamp_ns, JUMPED, followed=True)
         self._refusals, self._has_tracked = 0, True
         return self._estimate(belief, State.TRACKING, "")
 

@@ -19,9 +19,10 @@ NEAR, ANYWHERE = 6.0, math.inf  # how far from its predicted place the ship is l
 CALM = 4.0  # while predictions miss by less, the near search goes first
 LOOSE_TRIES = 3
 ROUGH_RESOLUTIONS = (200.0, 400.0)  # pixels across the ship
-# Shares of the usual support. Below the first, the fit may have slipped and is tried again. Below the
-# second, part of the ship has gone, or it is another ship.
-SLUMP, COLLAPSE = 0.85, 0.78
+SLUMP = 0.85  # of the usual support; below it the fit may have slipped, and is tried again
+# Past the loss of this share of the usual support, or of all lines, part of the ship has gone, or it is
+# another ship.
+COLLAPSE_OF_USUAL, COLLAPSE_OF_ALL = 0.22, 0.14
 CLEAN_PRECISION, FULL_SUPPORT = 0.85, 0.85
 SLIDE, MAX_SLIDES = 0.015, 8  # of the distance, and how many are tried
 MAX_STEP, FEWEST_STEPS = 5, 55  # for a soft image: pixels a step, and steps across the ship
@@ -48,7 +49,8 @@ class EdgeFollower:
     STANDING_OBJECTION = ""
 
     def __init__(self, ship: Ship) -> None:
-        self._ship, self._views, self._manner = ship, ViewCache(ship), Manner()
+        self._ship, self._views = ship, ViewCache(ship)
+        self._manner = self._usual_manner = Manner()
         self._usual_support, self._jitter, self._frames = 0.0, 0.0, 0
 
     def follow(self, frame: Frame, predicted: Pose, closed: float) -> Fit:
@@ -104,10 +106,14 @@ class EdgeFollower:
         return _objection(fit, self._manner)
 
     def has_collapsed(self, fit: Fit) -> bool:
-        return fit.agreeing < COLLAPSE * self._usual_support * fit.looked
+        """Also when the edges fit only in a more forgiving manner than before, which could hide the loss."""
+        least = self._usual_support - min(COLLAPSE_OF_USUAL * self._usual_support, COLLAPSE_OF_ALL)
+        manner, usual = self._manner, self._usual_manner
+        forgiving = manner.least_step > usual.least_step or manner.trust_paint != usual.trust_paint
+        return forgiving or fit.agreeing < least * fit.looked
 
     def accept(self, fit: Fit) -> None:
-        rate = 0.2 if self._usual_support else 1.0
+        self._usual_manner, rate = self._manner, 0.2 if self._usual_support else 1.0
         self._usual_support += rate * (fit.agreeing / fit.looked - self._usual_support)
 
     def _is_settled(self, fit: Fit) -> bool:

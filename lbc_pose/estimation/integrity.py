@@ -28,6 +28,7 @@ MAX_ROTATION_SIGMA, MAX_TRANSLATION_SIGMA = math.radians(0.4), 0.004
 # For one frame's own fit. Vaguer ones can be many sigmas wrong, and alike, so no filter may average them.
 MAX_FIT_ROTATION_SIGMA, MAX_FIT_TRANSLATION_SIGMA = math.radians(0.3), 0.004
 
+JUMPED = "the pose jumped further than the aircraft can move"
 EARLIER_STAMP = "the frame's stamp is earlier than the last one's"
 
 

@@ -10,6 +10,7 @@ from lbc_pose.estimation.follower import NO_ROWS, EdgeFollower
 from lbc_pose.estimation.history import PoseHistory
 from lbc_pose.estimation.integrity import (
     EARLIER_STAMP,
+    JUMPED,
     FrameCheck,
     LandmarkCheck,
     RunCheck,
@@ -67,6 +68,8 @@ class Tracker:
         """The filter's latest output, whose motion predicts the next frame's pose."""
         if estimate.twist is not None:
             self._seed = estimate
+        if estimate.reason == JUMPED:  # the filter will start afresh, so the track must earn that
+            self._revoke()
 
     def start(self, pose: Pose, stamp_ns: int) -> None:
         """Follow this pose from now on. Like any other, it is not trusted until the checks pass."""
