@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbc_pose.estimation.edge_fit import Fit, fit_edges
-from lbc_pose.estimation.integrity import MIN_PRECISION, edge_objection, is_strong, is_worth_following
+from lbc_pose.estimation.integrity import MIN_PRECISION, edge_objection, is_worth_following
 from lbc_pose.estimation.residuals import ROW_SIZE
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
@@ -23,7 +23,7 @@ SLUMP = 0.85  # of the usual support; below it the fit may have slipped, and is 
 # Past the loss of this share of the usual support, or of all lines, part of the ship has gone, or it is
 # another ship.
 COLLAPSE_OF_USUAL, COLLAPSE_OF_ALL = 0.22, 0.14
-CLEAN_PRECISION, FULL_SUPPORT = 0.85, 0.85
+CLEAN_PRECISION, FULL_SUPPORT, COARSE_SUPPORT = 0.85, 0.85, 0.7
 SLIDE, MAX_SLIDES = 0.015, 8  # of the distance, and how many are tried
 MAX_STEP, FEWEST_STEPS = 5, 55  # for a soft image: pixels a step, and steps across the ship
 SHARPEN_EVERY = 12  # frames
@@ -40,9 +40,9 @@ def _objection(fit: Fit, manner: Manner) -> str:
     if manner.least_step == 1:
         return edge_objection(fit, MIN_PRECISION)
     # A coarser step forgives more, so more edges must be in place and fewer out of it.
-    return edge_objection(fit, CLEAN_PRECISION) or (
-        "" if is_strong(fit) else "too few edges fit a soft image"
-    )
+    if fit.agreeing < COARSE_SUPPORT * fit.looked:
+        return f"only {fit.agreeing} of {fit.looked} edges are seen in a soft image"
+    return edge_objection(fit, CLEAN_PRECISION)
 
 
 class EdgeFollower:

@@ -15,8 +15,9 @@ from lbc_pose.perception.detector import MIN_LANDMARKS, confident
 LEAST_FAR, LEAST_CLOSE = (30, 0.3), (40, 0.5)
 MIN_SIZE_PX = 30  # on a smaller ship the lines share a few pixels, and any speck fits them
 MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in the right place
-# With a smaller share of the lines in place a fit can be luck, so it must hold for some frames in a row.
-STRONG_SUPPORT, WEAK_FRAMES = 0.7, 5
+# With a smaller share of the lines in place a fit can be luck, or a look-alike. To start a track it must
+# hold for some frames in a row, and the landmarks must agree some times in a row.
+STRONG_SUPPORT, WEAK_FRAMES, WEAK_AGREEMENTS = 0.78, 5, 3
 
 MAX_REFUSALS = 5
 LANDMARK_SIGMAS = 4.0
@@ -89,17 +90,18 @@ class LandmarkCheck:
         self._landmarks = landmarks
         self._agreed_ns: int | None = None
         self._asked_ns = 0
-        self._refusals = 0
+        self._refusals = self._agreements = 0
 
     def revoke(self) -> None:
-        self._agreed_ns = None
+        self._agreed_ns, self._agreements = None, 0
 
     def is_due(self, stamp_ns: int) -> bool:
         if self._agreed_ns is None:
             return True
         return stamp_ns - self._agreed_ns >= CHECK_EVERY_NS and stamp_ns - self._asked_ns >= RETRY_EVERY_NS
 
-    def compare(self, stamp_ns: int, points: np.ndarray, camera: Camera, pose: Pose) -> bool:
+    def compare(self, stamp_ns: int, points: np.ndarray, camera: Camera, pose: Pose, strong: bool) -> bool:
+        """Whether they agree with a pose. `strong` is of the fit that it came from."""
         self._asked_ns = stamp_ns
         usable = confident(points)
         expected = camera.project(pose.apply(self._landmarks))
@@ -114,7 +116,9 @@ class LandmarkCheck:
         out_of_view = self._agreed_ns is not None and in_view < MIN_LANDMARKS + 2
         # Asked often enough, the networks will once agree with a look-alike, so refusals must be made up for.
         self._refusals = max(self._refusals - 1, 0) if agrees else min(self._refusals + 1, MAX_REFUSALS)
-        if (agrees and not self._refusals) or out_of_view:
+        self._agreements = self._agreements + 1 if agrees else 0
+        enough = strong or self._agreed_ns is not None or self._agreements >= WEAK_AGREEMENTS
+        if (agrees and enough and not self._refusals) or out_of_view:
             self._agreed_ns = stamp_ns
         return bool(agrees or out_of_view)
 

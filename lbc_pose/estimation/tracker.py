@@ -14,6 +14,7 @@ from lbc_pose.estimation.integrity import (
     FrameCheck,
     LandmarkCheck,
     RunCheck,
+    is_strong,
     is_worth_following,
 )
 from lbc_pose.estimation.ranging import Ranging
@@ -82,11 +83,7 @@ class Tracker:
     def offer(self, candidates: Candidates) -> None:
         """Check the track against the landmarks of this or an earlier frame, or else try their poses."""
         tracked = self._history.at(candidates.stamp_ns)
-        if self._frame and self._fit and tracked and not self._follower.objection(self._fit):
-            check = self._landmark_check
-            if check.compare(candidates.stamp_ns, candidates.landmarks, self._frame.camera, tracked):
-                return
-        if candidates.poses:
+        if not (tracked and self._agrees(candidates, tracked)) and candidates.poses:
             self._offered = candidates
 
     def track(self, frame: Frame) -> Track:
@@ -204,8 +201,15 @@ class Tracker:
                 self._fit = fit
                 self._revoke()
 
-        if self._fit and not late and not self._follower.objection(self._fit):
-            self._landmark_check.compare(frame.stamp_ns, offered.landmarks, frame.camera, self._fit.pose)
+        if self._fit and not late:
+            self._agrees(offered, self._fit.pose)
+
+    def _agrees(self, seen: Candidates, pose: Pose) -> bool:
+        """Landmarks can confirm a pose only while the edges fit."""
+        if not (self._frame and self._fit) or self._follower.objection(self._fit):
+            return False
+        camera, fit = self._frame.camera, self._fit
+        return self._landmark_check.compare(seen.stamp_ns, seen.landmarks, camera, pose, is_strong(fit))
 
 
 def _compile(follower: EdgeFollower | RegionFollower, ship: Ship) -> None:
