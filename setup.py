@@ -33,7 +33,7 @@ setup(
         "backports.zstd; python_version<'3.14'",
         "filterpy",
         "matplotlib",
-        "numba",
+        "numba>=0.61,<0.69",  # compiled.py uses its internals
         "numpy",
         "onnxruntime",
         "opencv-python-headless",
