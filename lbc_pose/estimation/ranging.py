@@ -26,8 +26,12 @@ class Ranging:
 
         fix_range(ship, laser, RangeReading(0, 1.0), Pose.identity(), np.eye(6), 0.0)  # compiles it
 
-    def doubt_camera(self) -> None:
+    def change_camera(self) -> None:
         self._check = ScaleCheck(witnesses=2)
+
+    def doubt_ship(self) -> None:
+        """This may be another ship, or the same one seen through the same wrong calibration."""
+        self._check = ScaleCheck(witnesses=2, suspected=self._check.suspected)
 
     def lift_doubt(self) -> None:
         """Go back to the last check that raised no objection."""

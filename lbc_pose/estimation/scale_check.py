@@ -8,6 +8,7 @@ from lbc_pose.measurements import NS_PER_S
 # As shares of the distance: the difference at which camera and laser disagree; the error that readings must
 # rule out to vouch for the camera; and the difference that, once they have, can only be sea or spray.
 DISAGREEMENT, VOUCHING, OTHER_ECHO = 0.008, 0.016, 0.06
+MISLEADING = 0.02  # the least error that readings must rule out to lift a disagreement
 QUORUM, COMPARISONS = 3, 9
 # How long a pose waits for the laser: if it gives nothing to compare, and if what it gives is not yet enough.
 SILENT_NS, UNDECIDED_NS = NS_PER_S * 2 // 5, NS_PER_S * 3 // 2
@@ -17,9 +18,11 @@ Comparison = tuple[float, float]  # the share by which the laser's distance is t
 
 
 class ScaleCheck:
-    def __init__(self, witnesses: int = 1) -> None:
+    def __init__(self, witnesses: int = 1, suspected: float = 0.0) -> None:
         """`witnesses` readings must agree before the camera is believed."""
         self._witnesses, self._established = witnesses, False
+        # The least disagreement so far. It stands until readings rule it out, however vague or rare they get.
+        self.suspected = suspected
         self._comparisons: deque[Comparison] = deque(maxlen=COMPARISONS)
         self._since_ns: int | None = None
         self._vouched = self._hopeless = False
@@ -45,17 +48,21 @@ class ScaleCheck:
         if near and not outvoted:  # readings too vague to speak alone may do so together
             weight = sum(spread**-2 for _, spread in near)
             mean, doubt = sum(each * spread**-2 for each, spread in near) / weight, weight**-0.5
+            if abs(mean) + 4 * doubt < max(abs(self.suspected), MISLEADING):
+                self.suspected = 0.0
             if abs(mean) < tolerance and abs(mean) + 2 * doubt < VOUCHING:
                 self._vouched |= len(near) >= self._witnesses
                 self._established |= len(near) >= QUORUM
             self._disagreement = mean if abs(mean) > tolerance + 2 * doubt else 0.0
+        if self._disagreement:
+            self.suspected = min(self._disagreement, self.suspected or self._disagreement, key=abs)
         self._shaky = self._shaky + 1 if pointing_sigma > HOPELESS_POINTING else 0
         self._hopeless |= self._shaky >= 2 and not outvoted
         return (excess, sigma) in near
 
     def objection(self, stamp_ns: int) -> str:
-        if self._disagreement:
-            return f"laser and camera disagree on range by {self._disagreement:+.1%}: check both calibrations"
+        if disagreement := self._disagreement or self.suspected:
+            return f"laser and camera disagree on range by {disagreement:+.1%}: check both calibrations"
         if self._vouched or self._hopeless:
             return ""
         if self._since_ns is None:

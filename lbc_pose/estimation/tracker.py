@@ -95,7 +95,7 @@ class Tracker:
             return Track(frame.stamp_ns, False, self._frame_objection)
         camera = self._frame.camera if self._frame else frame.camera
         if self._ranging and camera is not frame.camera and camera != frame.camera:
-            self._ranging.doubt_camera()
+            self._ranging.change_camera()
             self._trusted = None
         self._frame, self._fix, self._fit = frame, None, None
         if self._last and abs(frame.stamp_ns - self._last[0]) <= MAX_AGE_NS:
@@ -178,7 +178,7 @@ class Tracker:
             if self._ranging and self._trusted and self._leads_to(self._trusted, stamp_ns, distance):
                 self._ranging.lift_doubt()
             elif self._ranging:
-                self._ranging.doubt_camera()
+                self._ranging.doubt_ship()
         self._sound = Closing(stamp_ns, distance, rate)
 
     def _leads_to(self, closing: Closing, stamp_ns: int, distance: float) -> bool:
