@@ -31,9 +31,11 @@ def test_vague_readings_are_enough_to_rule_out_a_sea_echo():
     assert "disagree" in said[4] and not said[-1]
 
 
-def test_an_inherited_disagreement_outlasts_a_silent_laser_but_not_a_good_reading():
+def test_an_inherited_disagreement_outlasts_a_silent_laser_but_not_two_good_readings():
     check = ScaleCheck(suspected=0.03)
     assert check.objection(0) and "+3.0%" in check.objection(10 * NS_PER_S)
+    check.compare(0.0, 0.001, 3e-4, 0.0)
+    assert check.objection(10 * NS_PER_S)
     check.compare(0.0, 0.001, 3e-4, 0.0)
     assert not check.objection(10 * NS_PER_S)
 
@@ -41,6 +43,8 @@ def test_an_inherited_disagreement_outlasts_a_silent_laser_but_not_a_good_readin
 def test_one_chance_echo_does_not_outvote_a_wrong_scale():
     assert all(objections([-0.21] * 5 + [0.001] + [-0.21] * 20))
     assert all(objections([0.001] + [-0.21] * 20)[3:])
+    rain = list(np.linspace(-0.9, -0.1, 4)) * 5
+    assert all(objections([0.03] * 5 + rain + [0.001, -0.4, 0.0] + rain))
 
 
 def test_sea_and_spray_do_not_unseat_a_confirmed_camera():

@@ -8,7 +8,7 @@ from lbc_pose.measurements import NS_PER_S
 # As shares of the distance: the difference at which camera and laser disagree; the error that readings must
 # rule out to vouch for the camera; and the difference that, once they have, can only be sea or spray.
 DISAGREEMENT, VOUCHING, OTHER_ECHO = 0.008, 0.016, 0.06
-MISLEADING = 0.02  # the least error that readings must rule out to lift a disagreement
+MISLEADING = 0.02  # the least error that two readings in a row must rule out to lift a disagreement
 QUORUM, COMPARISONS = 3, 9
 # How long a pose waits for the laser: if it gives nothing to compare, and if what it gives is not yet enough.
 SILENT_NS, UNDECIDED_NS = NS_PER_S * 2 // 5, NS_PER_S * 3 // 2
@@ -26,7 +26,7 @@ class ScaleCheck:
         self._comparisons: deque[Comparison] = deque(maxlen=COMPARISONS)
         self._since_ns: int | None = None
         self._vouched = self._hopeless = False
-        self._disagreement, self._shaky = 0.0, 0
+        self._disagreement, self._shaky, self._streak = 0.0, 0, 0
 
     def compare(self, excess: float, sigma: float, camera_sigma: float, pointing_sigma: float) -> bool:
         """Take in one reading, and say whether it agrees with the camera."""
@@ -34,6 +34,7 @@ class ScaleCheck:
         self._comparisons.append((excess, sigma))
         near = [each for each in self._comparisons if abs(each[0]) < max(tolerance, 3 * each[1])]
         far = [each for each in self._comparisons if each not in near]
+        self._streak = self._streak + 1 if (excess, sigma) in near else 0
 
         # A wrong scale repeats itself from reading to reading; spray does not. Either side can be a chance
         # echo, so readings that tell the two apart have one vote each.
@@ -48,7 +49,7 @@ class ScaleCheck:
         if near and not outvoted:  # readings too vague to speak alone may do so together
             weight = sum(spread**-2 for _, spread in near)
             mean, doubt = sum(each * spread**-2 for each, spread in near) / weight, weight**-0.5
-            if abs(mean) + 4 * doubt < max(abs(self.suspected), MISLEADING):
+            if self._streak > 1 and abs(mean) + 4 * doubt < max(abs(self.suspected), MISLEADING):
                 self.suspected = 0.0
             if abs(mean) < tolerance and abs(mean) + 2 * doubt < VOUCHING:
                 self._vouched |= len(near) >= self._witnesses
@@ -58,7 +59,7 @@ class ScaleCheck:
             self.suspected = min(self._disagreement, self.suspected or self._disagreement, key=abs)
         self._shaky = self._shaky + 1 if pointing_sigma > HOPELESS_POINTING else 0
         self._hopeless |= self._shaky >= 2 and not outvoted
-        return (excess, sigma) in near
+        return self._streak > 0
 
     def objection(self, stamp_ns: int) -> str:
         if disagreement := self._disagreement or self.suspected:
