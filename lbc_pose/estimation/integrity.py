@@ -18,6 +18,7 @@ MIN_PRECISION = 0.78  # of the lines that found an edge, those that found it in 
 # With a smaller share of the lines in place a fit can be luck, or a look-alike. To start a track it must
 # hold for some frames in a row, and the landmarks must agree some times in a row.
 STRONG_SUPPORT, WEAK_FRAMES, WEAK_AGREEMENTS = 0.78, 5, 3
+RESUME_NS = NS_PER_S // 4  # for this long after a valid pose, a weak fit continues that track and starts none
 
 MAX_REFUSALS = 5
 LANDMARK_SIGMAS = 4.0
@@ -62,24 +63,31 @@ def uncertainty_objection(pose: Pose, covariance: np.ndarray) -> str:
     return ""
 
 
-def is_strong(fit: Fit) -> bool:
-    return fit.agreeing >= STRONG_SUPPORT * fit.looked
-
-
 class RunCheck:
     """Believes a new track at once if its fit is strong, and otherwise once it has lasted."""
 
     def __init__(self) -> None:
         self._frames, self._stamp_ns = 0, 0
+        self._trusted_ns: int | None = None
+
+    def trust(self, stamp_ns: int) -> None:
+        self._trusted_ns = stamp_ns
+
+    def interrupt(self) -> None:
+        self._frames = 0
 
     def revoke(self) -> None:
-        self._frames = 0
+        self._frames, self._trusted_ns = 0, None
+
+    def is_credible(self, stamp_ns: int, fit: Fit) -> bool:
+        resumes = self._trusted_ns is not None and abs(stamp_ns - self._trusted_ns) <= RESUME_NS
+        return resumes or fit.agreeing >= STRONG_SUPPORT * fit.looked
 
     def objection(self, stamp_ns: int, fit: Fit) -> str:
         """Ask for every frame whose edges fit."""
         if self._frames < WEAK_FRAMES:
             is_new, self._stamp_ns = stamp_ns != self._stamp_ns or not self._frames, stamp_ns
-            self._frames = WEAK_FRAMES if is_strong(fit) else self._frames + is_new
+            self._frames = WEAK_FRAMES if self.is_credible(stamp_ns, fit) else self._frames + is_new
         return "" if self._frames >= WEAK_FRAMES else "few edges are seen, and not yet for long enough"
 
 
@@ -100,8 +108,8 @@ class LandmarkCheck:
             return True
         return stamp_ns - self._agreed_ns >= CHECK_EVERY_NS and stamp_ns - self._asked_ns >= RETRY_EVERY_NS
 
-    def compare(self, stamp_ns: int, points: np.ndarray, camera: Camera, pose: Pose, strong: bool) -> bool:
-        """Whether they agree with a pose. `strong` is of the fit that it came from."""
+    def compare(self, stamp_ns: int, points: np.ndarray, camera: Camera, pose: Pose, credible: bool) -> bool:
+        """Whether they agree with a pose. `credible` is of the fit that it came from."""
         self._asked_ns = stamp_ns
         usable = confident(points)
         expected = camera.project(pose.apply(self._landmarks))
@@ -117,7 +125,7 @@ class LandmarkCheck:
         # Asked often enough, the networks will once agree with a look-alike, so refusals must be made up for.
         self._refusals = max(self._refusals - 1, 0) if agrees else min(self._refusals + 1, MAX_REFUSALS)
         self._agreements = self._agreements + 1 if agrees else 0
-        enough = strong or self._agreed_ns is not None or self._agreements >= WEAK_AGREEMENTS
+        enough = credible or self._agreed_ns is not None or self._agreements >= WEAK_AGREEMENTS
         if (agrees and enough and not self._refusals) or out_of_view:
             self._agreed_ns = stamp_ns
         return bool(agrees or out_of_view)

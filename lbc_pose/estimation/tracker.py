@@ -14,7 +14,6 @@ from lbc_pose.estimation.integrity import (
     FrameCheck,
     LandmarkCheck,
     RunCheck,
-    is_strong,
     is_worth_following,
 )
 from lbc_pose.estimation.ranging import Ranging
@@ -117,7 +116,7 @@ class Tracker:
             return Track(frame.stamp_ns, False, "no ship is seen")
         reason = self._follower.objection(fit)
         if reason:
-            self._revoke()
+            self._interrupt(fit)
             # For a moment, the last sound pose is a better start than this one.
             if not self._sound or abs(frame.stamp_ns - self._sound.stamp_ns) > MAX_AGE_NS // 2:
                 self._last = frame.stamp_ns, fit.pose
@@ -134,6 +133,7 @@ class Tracker:
         reason = self._follower.STANDING_OBJECTION or reason
         if not reason:
             self._trusted = self._sound
+            self._run_check.trust(frame.stamp_ns)
         return Track(frame.stamp_ns, not reason, reason, fit.pose, fit.covariance, self._fix)
 
     @property
@@ -149,6 +149,13 @@ class Tracker:
         """The track is broken, and must earn trust again."""
         self._landmark_check.revoke()
         self._run_check.revoke()
+
+    def _interrupt(self, fit: Fit) -> None:
+        """As `_revoke`, but while the usual edges are still seen, one word from the networks will do."""
+        if self._follower.has_collapsed(fit):
+            self._run_check.revoke()
+        self._run_check.interrupt()
+        self._landmark_check.revoke()
 
     def _predict(self, stamp_ns: int, pose: Pose, now_ns: int) -> tuple[Pose, float]:
         """The pose now, and the share of the distance that may have been flown beyond it."""
@@ -199,7 +206,7 @@ class Tracker:
                 fit = max(fit, self._follower.follow(frame, start, closed), key=Fit.support)
             if not self._fit or fit.support() >= self._fit.support():
                 self._fit = fit
-                self._revoke()
+                self._interrupt(fit)
 
         if self._fit and not late:
             self._agrees(offered, self._fit.pose)
@@ -208,8 +215,8 @@ class Tracker:
         """Landmarks can confirm a pose only while the edges fit."""
         if not (self._frame and self._fit) or self._follower.objection(self._fit):
             return False
-        camera, fit = self._frame.camera, self._fit
-        return self._landmark_check.compare(seen.stamp_ns, seen.landmarks, camera, pose, is_strong(fit))
+        credible = self._run_check.is_credible(self._frame.stamp_ns, self._fit)
+        return self._landmark_check.compare(seen.stamp_ns, seen.landmarks, self._frame.camera, pose, credible)
 
 
 def _compile(follower: EdgeFollower | RegionFollower, ship: Ship) -> None:
