@@ -25,17 +25,13 @@ class MeshEdges:
 def find_edges(mesh: Mesh, waterline_z: float) -> MeshEdges:
     vertices, faces, kept = _weld(mesh)
     starts, stops = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
-    keys = np.minimum(starts, stops) * len(vertices) + np.maximum(starts, stops)
-    order = np.argsort(keys, kind="stable")
-    first = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    sharing = np.diff(first, append=len(keys))
-    one, other = order[first], order[first + (sharing > 1)]
+    one, other, paired = _pair_sides(starts, stops)
 
     face_one, face_other = kept[one // 3], kept[other // 3]
-    same_winding = np.where(starts[one] == starts[other], -1.0, 1.0)
+    same_winding = np.where(starts[one] == starts[other], np.int8(-1), np.int8(1))
     # An axis at a time, which is faster and needs less memory for a large mesh.
     cosine = same_winding * sum(axis[face_one] * axis[face_other] for axis in mesh.normals.T)
-    sharp = (sharing != 2) | (cosine < CREASE_COSINE)
+    sharp = ~paired | (cosine < CREASE_COSINE)
     for channel in mesh.colours.T.astype(np.int16):
         sharp |= np.abs(channel[face_one] - channel[face_other]) > PAINT_STEP
 
@@ -50,18 +46,28 @@ def find_edges(mesh: Mesh, waterline_z: float) -> MeshEdges:
     return MeshEdges(ends[best], sharp[chosen], np.stack(normals, axis=1), lowest_z)
 
 
+def _pair_sides(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each edge, two of the faces' sides that lie on it, and whether there are exactly two."""
+    keys = np.minimum(starts, stops).astype(np.int64) << 32 | np.maximum(starts, stops)
+    order = np.argsort(keys, kind="stable").astype(np.int32)
+    keys = keys[order]
+    first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+    sharing = np.diff(first, append=len(keys))
+    return order[first], order[first + (sharing > 1)], sharing == 2
+
+
 def _weld(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Join coincident vertices; drop degenerate faces and the second copy of two-sided ones."""
     cells = (mesh.vertices - mesh.vertices.min(axis=0)) / np.ptp(mesh.vertices, axis=0).max()
     keys = np.rint(cells * 1e6).astype(np.int64) @ [1 << 40, 1 << 20, 1]
     _, representative, index = np.unique(keys, return_index=True, return_inverse=True)
-    faces = index[mesh.faces]
+    faces = index.astype(np.int32)[mesh.faces]
     low, middle, high = np.sort(faces, axis=1).T
-    side = low * len(representative) + middle
+    side = low.astype(np.int64) * len(representative) + middle
     order = np.lexsort((high, side))
     kept = order[(np.diff(side[order], prepend=-1) != 0) | (np.diff(high[order], prepend=-1) != 0)]
     has_area = (low < middle) & (middle < high) & (np.einsum("ij,ij->i", mesh.normals, mesh.normals) > 0)
-    kept = np.sort(kept[has_area[kept]])
+    kept = np.sort(kept[has_area[kept]]).astype(np.int32)
     return mesh.vertices[representative], faces[kept], kept
 
 

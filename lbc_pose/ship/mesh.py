@@ -13,6 +13,7 @@ from lbc_pose.ship.paint import face_colours
 
 MAX_TRIANGLES = 5_000_000
 MAX_MESH_BYTES = 1 << 30
+FACES_AT_ONCE = 8192  # large temporaries would stay in the process's heap once freed
 
 
 @dataclass(eq=False)
@@ -24,9 +25,13 @@ class Mesh:
     @cached_property
     def normals(self) -> np.ndarray:
         """Unit face normals. Their sign means nothing, as CAD meshes are wound either way."""
-        corners = self.vertices[self.faces]
-        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-        return normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-30)
+        normals = np.empty(self.faces.shape)
+        for first in range(0, len(normals), FACES_AT_ONCE):
+            corners = self.vertices[self.faces[first : first + FACES_AT_ONCE]]
+            areas = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+            lengths = np.maximum(np.linalg.norm(areas, axis=1, keepdims=True), 1e-30)
+            normals[first : first + FACES_AT_ONCE] = areas / lengths
+        return normals
 
 
 def load_mesh(path: Path) -> Mesh:
