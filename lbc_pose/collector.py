@@ -1,4 +1,4 @@
-"""Keeps Python's garbage collector from slowing the start."""
+"""Keeps Python's garbage collector from slowing the start or a timing."""
 
 import gc
 from collections.abc import Iterator

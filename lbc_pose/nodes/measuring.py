@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from lbc_pose.collector import collector_paused
 from lbc_pose.errors import InputError
 from lbc_pose.evaluation.metrics import pose_error
 from lbc_pose.measurements import NS_PER_S
@@ -49,7 +50,8 @@ def measure_flow(recording: Path, speed: float, one_process: bool, log: Any) -> 
     options = ReplayOptions(
         recording=recording, speed=speed, use_sim_time=speed != 1, one_process=one_process, respawn=False
     )
-    with observed(replay_graph(options), log) as run:
+    # A collection over the messages kept here would stall this subscriber, and count as the graph's latency.
+    with collector_paused(), observed(replay_graph(options), log) as run:
         starts, poses = run.observer.collect(topics.PLAYBACK_START), run.observer.collect(topics.POSE)
         estimates = run.observer.collect(topics.ESTIMATE)
         if run.spin() or not starts:
