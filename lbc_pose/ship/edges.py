@@ -51,6 +51,7 @@ def _pair_sides(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.n
     keys = np.minimum(starts, stops).astype(np.int64) << 32 | np.maximum(starts, stops)
     order = np.argsort(keys, kind="stable").astype(np.int32)
     keys = keys[order]
+    # np.diff would make two more copies of the keys, which shows in the peak memory of a fine mesh.
     first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
     sharing = np.diff(first, append=len(keys))
     return order[first], order[first + (sharing > 1)], sharing == 2
