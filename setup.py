@@ -25,7 +25,7 @@ setup(
         (f"share/{PACKAGE}", ["package.xml"]),
         shared("launch"),
         shared("config"),
-        shared("models/demo_ship"),
+        *map(shared, ("models/demo_ship", "models/small_ship")),
         *map(shared, ("firmware", "firmware/gimbal", "firmware/native")),  # the simulated bench compiles it
     ],
     install_requires=[

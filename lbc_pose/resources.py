@@ -14,5 +14,5 @@ def share_directory() -> Path:
     raise InputError(f"the bundled ship is missing from the installation at {package}")
 
 
-def bundled_ship() -> Path:
-    return share_directory() / "models" / "demo_ship"
+def bundled_ship(name: str = "demo_ship") -> Path:
+    return share_directory() / "models" / name

@@ -1,21 +1,14 @@
 """Draws the bundled ship, a 260 m flat-deck carrier of no real class: `python -m lbc_pose.ship.demo DIR`."""
 
 import sys
-from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from lbc_pose.files import write_yaml
-from lbc_pose.ship.mesh import Mesh, save_mesh
-from lbc_pose.ship.model import FORMAT_VERSION
+from lbc_pose.ship.folder import write_ship
+from lbc_pose.ship.shipyard import DARK, WHITE, YELLOW, Marking, Shipyard
 
-Colour = tuple[int, int, int]
-Point = Sequence[float]
-
-HULL, ISLAND, DECK, DARK = (132, 139, 146), (160, 166, 172), (70, 73, 78), (34, 38, 44)
-WHITE, YELLOW = (232, 232, 226), (226, 190, 62)
+HULL, ISLAND, DECK = (132, 139, 146), (160, 166, 172), (70, 73, 78)
 WATERLINE_Z, DECK_THICKNESS = -17.0, 2.6
 
 # x, starboard y, port y
@@ -27,8 +20,7 @@ HULL_STATIONS = [
     (-51, 16, 13, -49), (-30, 17.5, 16, -30), (0, 20, 18, 0), (60, 20, 18.5, 60), (110, 20, 17, 110),
     (145, 17, 12, 142), (175, 14, 6, 168), (195, 10, 2, 184), (203, 4, 0.2, 190),
 ]  # fmt: skip
-# x from, x to, y from, y to, colour; later ones paint over earlier ones
-MARKINGS = [
+MARKINGS: list[Marking] = [
     (-53, 150, -13, -11.5, WHITE),
     (-53, 150, 11.5, 13, WHITE),
     (-53, -45, -13, 13, WHITE),
@@ -69,78 +61,6 @@ LANDMARKS = {
 }
 
 
-class Shipyard:
-    """Collects flat quadrilaterals, each with its own corners so that no loader blends their colours."""
-
-    def __init__(self) -> None:
-        self._quads: list[Sequence[Point]] = []
-        self._colours: list[Colour] = []
-
-    def quad(self, corners: Sequence[Point], colour: Colour) -> None:
-        self._quads.append(corners)
-        self._colours.append(colour)
-
-    def loft(self, rings: Sequence[Sequence[Point]], colour: Colour, capped: bool = True) -> None:
-        for lower, upper in pairwise(rings):
-            for i in range(len(lower)):
-                self.quad([lower[i - 1], lower[i], upper[i], upper[i - 1]], colour)
-        for cap in (rings[0][::-1], rings[-1]) if capped else ():
-            for i in range(len(cap) // 2 - 1):
-                self.quad([cap[i], cap[i + 1], cap[-i - 2], cap[-i - 1]], colour)
-
-    def block(self, x: Point, y: Point, z: Point, colour: Colour, taper: float = 0.0) -> None:
-        rings = [
-            [
-                (x[0] + d, y[0] + d, h),
-                (x[1] - d, y[0] + d, h),
-                (x[1] - d, y[1] - d, h),
-                (x[0] + d, y[1] - d, h),
-            ]
-            for h, d in ((z[0], 0.0), (z[1], taper))
-        ]
-        self.loft(rings, colour)
-
-    def dome(self, x: float, y: float, z: float, radius: float) -> None:
-        around = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-        rings = [
-            [
-                (
-                    x + radius * np.cos(up) * np.cos(a),
-                    y + radius * np.cos(up) * np.sin(a),
-                    z + radius * np.sin(up),
-                )
-                for a in around
-            ]
-            for up in np.radians([-60, -36, -12, 12, 36, 58, 80])
-        ]
-        self.loft(rings, WHITE)
-
-    def mesh(self) -> Mesh:
-        faces = (4 * np.arange(len(self._quads))[:, None, None] + [[0, 1, 2], [0, 2, 3]]).reshape(-1, 3)
-        colours = np.repeat(np.array(self._colours, np.uint8), 2, axis=0)
-        return Mesh(np.array(self._quads, float).reshape(-1, 3), faces.astype(np.int32), colours)
-
-
-def _flight_deck(yard: Shipyard) -> None:
-    """One grid holds deck and paint, so that markings are part of the surface and not layers above it."""
-    xs = sorted({*DECK_OUTLINE[:, 0], *(x for marking in MARKINGS for x in marking[:2])})
-    inner = sorted({y for marking in MARKINGS for y in marking[2:4]})
-    sides = {x: [np.interp(x, DECK_OUTLINE[:, 0], DECK_OUTLINE[:, side]) for side in (1, 2)] for x in xs}
-    for aft, fore in pairwise(xs):
-        cuts = zip(*([sides[x][0], *inner, sides[x][1]] for x in (aft, fore)), strict=True)
-        for right, left in pairwise(cuts):
-            x, y = (aft + fore) / 2, (right[0] + left[0]) / 2
-            coats = [DECK, *(paint for x0, x1, y0, y1, paint in MARKINGS if x0 < x < x1 and y0 < y < y1)]
-            yard.quad(
-                [(aft, right[0], 0), (fore, right[1], 0), (fore, left[1], 0), (aft, left[0], 0)], coats[-1]
-            )
-    rim = [(x, sides[x][0]) for x in xs] + [(x, sides[x][1]) for x in xs[::-1]]
-    yard.loft([[(x, y, z) for x, y in rim] for z in (-DECK_THICKNESS, 0)], HULL, capped=False)
-    for aft, fore in pairwise(xs):
-        under = [(aft, sides[aft][1]), (fore, sides[fore][1]), (fore, sides[fore][0]), (aft, sides[aft][0])]
-        yard.quad([(x, y, -DECK_THICKNESS) for x, y in under], HULL)
-
-
 def _hull(yard: Shipyard) -> None:
     rings = []
     for x, top, waist, low_x in HULL_STATIONS:
@@ -175,12 +95,10 @@ def _superstructure(yard: Shipyard) -> None:
 
 def write_demo_ship(folder: Path) -> None:
     yard = Shipyard()
-    for part in (_flight_deck, _hull, _superstructure):
-        part(yard)
-    save_mesh(yard.mesh(), folder / "ship.ply")
-    landmarks = {name: [float(value) for value in point] for name, point in LANDMARKS.items()}
-    content = {"format_version": FORMAT_VERSION, "mesh": "ship.ply", "waterline_z": WATERLINE_Z}
-    write_yaml(folder / "ship.yaml", content | {"landmarks": landmarks})
+    yard.deck(DECK_OUTLINE, MARKINGS, DECK_THICKNESS, DECK, HULL)
+    _hull(yard)
+    _superstructure(yard)
+    write_ship(folder, "ship.ply", yard.mesh(), WATERLINE_Z, LANDMARKS)
 
 
 if __name__ == "__main__":

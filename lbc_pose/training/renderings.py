@@ -6,9 +6,9 @@ import numpy as np
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import rotation_from_euler
-from lbc_pose.ship.demo import Shipyard
 from lbc_pose.ship.mesh import Mesh
 from lbc_pose.ship.model import Ship
+from lbc_pose.ship.shipyard import Shipyard
 from lbc_pose.simulation.backdrop import Weather, draw_backdrop
 from lbc_pose.simulation.raster import Paint, draw_ship
 from lbc_pose.simulation.scene import Scene
