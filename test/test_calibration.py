@@ -21,6 +21,7 @@ from lbc_pose.recordings.calibration import read_camera, read_laser, write_laser
 from lbc_pose.recordings.sequence import SequenceWriter
 from lbc_pose.simulation.approach import START_NS, Approach
 from lbc_pose.simulation.scenario import Scenario
+from lbc_pose.simulation.world import EXACT
 
 SMALL = BoardSession(
     range_sigma=0.003, stations=16, readings=10, distances=(3.0, 8.0), camera=Camera.pinhole(800, 640, 1800.0)
@@ -156,7 +157,7 @@ def flight(ship, seed, delay, unit=1.0):
     """True poses with a camera's errors, which last a second; ranges from a planted beam, stamped late."""
     random = np.random.default_rng(seed)
     planted = Laser(np.array([0.1, 0.0, 0.0]), direction_of(np.radians(random.uniform(-0.2, 0.2, 2))))
-    approach = Approach(ship, Scenario(seed, laser=planted, frame_rate=25.0))
+    approach = Approach(ship, Scenario(seed, laser=planted, frame_rate=25.0, world=EXACT))
     poses, error = [], random.normal(size=6)
     for index in range(approach.frame_count):
         stamp_ns = START_NS + index * NS_PER_S // 25
@@ -190,7 +191,7 @@ def test_an_approach_that_cannot_be_explained_is_refused(ship):
 def test_the_command_realigns_the_laser_from_a_rendered_approach(ship, tmp_path, capsys):
     camera = Camera.pinhole(640, 512, 2000.0)
     scenario = Scenario(
-        5, camera, start_range=900.0, max_frames=120, frame_rate=20.0, laser_rate=30.0, grey=True
+        5, camera, start_range=900.0, max_frames=120, frame_rate=20.0, laser_rate=30.0, grey=True, world=EXACT
     )
     with SequenceWriter(tmp_path / "flight", camera, scenario.laser) as writer:
         for item in Approach(ship, scenario).measurements():

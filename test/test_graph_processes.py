@@ -30,6 +30,7 @@ from lbc_pose.recordings.messages import pose_from, stamp_ns_of
 from lbc_pose.recordings.sequence import SequenceWriter
 from lbc_pose.simulation.approach import Approach
 from lbc_pose.simulation.scenario import Scenario
+from lbc_pose.simulation.world import EXACT
 
 SMALL = Scenario(
     seed=1001,
@@ -38,6 +39,7 @@ SMALL = Scenario(
     speed=30.0,
     frame_rate=15.0,
     grey=True,
+    world=EXACT,
 )
 
 

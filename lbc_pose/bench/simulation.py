@@ -19,6 +19,7 @@ from lbc_pose.simulation.renderer import RasterRenderer
 from lbc_pose.simulation.scenario import Scenario
 from lbc_pose.simulation.scene import Scene
 from lbc_pose.simulation.sensor import Sensor
+from lbc_pose.simulation.world import EXACT
 
 DISTANCE = 3.5  # ship lengths from the camera to the pivot: 1.54 m for a 44 cm model
 ELEVATION = np.radians(6.0)
@@ -30,7 +31,7 @@ class SimulatedRig:
     """At full scale: a camera cannot tell a model from the ship. The sea stands in for a backdrop."""
 
     def __init__(self, ship: Ship, seed: int) -> None:
-        random, scenario = np.random.default_rng([seed, 20]), Scenario(seed, visibility=1e9)
+        random, scenario = np.random.default_rng([seed, 20]), Scenario(seed, visibility=1e9, world=EXACT)
         self.camera, self._ship = scenario.camera, ship
         self._renderer, self._sensor = RasterRenderer(ship, scenario), Sensor(scenario)
         midships = np.array(

@@ -1,6 +1,7 @@
 """The ship that floats, which is never quite the one that was drawn."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -51,6 +52,12 @@ def as_built(ship: Ship, world: World, rng: np.random.Generator) -> Ship:
     crane = _add_crane(site) if world.crane else None
     mesh = joined(ship.mesh, site.yard.mesh())
     return BuiltShip(mesh, ship.waterline_z, ship.landmarks, ship.landmark_names, None, ship.sector, crane)
+
+
+@lru_cache(maxsize=16)
+def built_for_seed(ship: Ship, world: World, seed: int) -> Ship:
+    """The same object each time, so that renderers can keep what they have worked out about it."""
+    return as_built(ship, world, np.random.default_rng([seed, 11]))
 
 
 def mesh_at(ship: Ship, time: float) -> Mesh:

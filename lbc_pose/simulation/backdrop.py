@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lbc_pose.compiled import compiled
-from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.camera import FX, Camera
+from lbc_pose.geometry.pose import Pose
 from lbc_pose.simulation.scene import Scene
+from lbc_pose.simulation.sightlines import Sightlines, fill_row, sightlines
 from lbc_pose.simulation.texture import lookup
 
 SHIP_SPEED = 0.04  # ship lengths a second, which is how fast the sea slides past
@@ -29,6 +31,7 @@ class Weather:
     wake: float
     clouds: float
     offset: float = 0.0  # picks another part of the texture
+    broken: float = 0.0  # how much of the sky is bright clouds with dark undersides
 
 
 def draw_backdrop(scene: Scene, camera: Camera, weather: Weather) -> np.ndarray:
@@ -39,8 +42,7 @@ def draw_backdrop(scene: Scene, camera: Camera, weather: Weather) -> np.ndarray:
     image = np.empty((camera.height, camera.width, 3), np.float32)
     _shade(
         image,
-        scene.camera_from_world.rotation.T @ np.linalg.inv(camera.matrix),
-        scene.camera_from_world.viewpoint,
+        sightlines(camera, scene.camera_from_world, scene.sweep, Pose.identity()),
         np.stack([weather.sea, weather.sky, weather.haze, weather.foam]),
         weather.texture,
         wakes,
@@ -49,6 +51,7 @@ def draw_backdrop(scene: Scene, camera: Camera, weather: Weather) -> np.ndarray:
             weather.whitecaps,
             weather.wake,
             weather.clouds,
+            weather.broken,
             weather.offset,
             SHIP_SPEED * weather.scale * scene.time,
         ),
@@ -59,27 +62,32 @@ def draw_backdrop(scene: Scene, camera: Camera, weather: Weather) -> np.ndarray:
 @compiled(fastmath=True, error_model="numpy")
 def _shade(
     image: np.ndarray,
-    ray_from_pixel: np.ndarray,
-    eye: np.ndarray,
+    lines: Sightlines,
     colours: np.ndarray,
     texture: np.ndarray,
     wakes: np.ndarray,
     water: tuple[float, float, float, float],
-    extras: tuple[float, float, float, float, float],
+    extras: tuple[float, float, float, float, float, float],
 ) -> None:
     extinction, scale, wave_size, wave_contrast = water
-    whitecaps, wake_strength, clouds, offset, travelled = extras
-    pixel_angle = np.sqrt(np.sum(ray_from_pixel[:, 0] ** 2))
+    whitecaps, wake_strength, clouds, broken, offset, travelled = extras
+    pixel_angle, directions = 1 / lines.lens[FX], np.empty((3, image.shape[1]))
     for row in range(image.shape[0]):
+        fill_row(lines.rays, lines.tile_bits, row, directions)
+        eye = lines.eyes[row, 0], lines.eyes[row, 1], lines.eyes[row, 2]
         for column in range(image.shape[1]):
-            dx = ray_from_pixel[0, 0] * column + ray_from_pixel[0, 1] * row + ray_from_pixel[0, 2]
-            dy = ray_from_pixel[1, 0] * column + ray_from_pixel[1, 1] * row + ray_from_pixel[1, 2]
-            dz = ray_from_pixel[2, 0] * column + ray_from_pixel[2, 1] * row + ray_from_pixel[2, 2]
+            dx, dy, dz = directions[0, column], directions[1, column], directions[2, column]
             if dz > -1e-4:
                 cloud = 1 + clouds * lookup(texture, offset + 60 * dy, 260 * dz)
                 clear = dz / (dz + 0.06) if dz > 0 else 0.0
+                cover, white = 0.0, 0.0
+                if broken:
+                    thickness = lookup(texture, offset + 14 * dy / (dz + 0.15), 14 * dx / (dz + 0.15))
+                    cover = broken * min(max(2.5 * thickness + 1.2, 0.0), 1.0) * min(8 * clear, 1.0)
+                    white = 1.05 - 0.17 * max(thickness, 0.0)
                 for c in range(3):
-                    image[row, column, c] = colours[2, c] + clear * (colours[1, c] * cloud - colours[2, c])
+                    sky = colours[2, c] + clear * (colours[1, c] * cloud - colours[2, c])
+                    image[row, column, c] = sky + cover * (white - sky)
                 continue
             distance = -eye[2] / dz
             x, y = eye[0] + distance * dx, eye[1] + distance * dy

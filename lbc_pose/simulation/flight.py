@@ -36,17 +36,18 @@ class Flight:
 
     def __init__(self, scenario: Scenario, waterline_z: float, deck_motion: DeckMotion | None = None) -> None:
         rng = np.random.default_rng([scenario.seed, 1])
-        spans = (55, 70), scenario.sector.slopes, scenario.sector.bearings
+        spans = scenario.speeds, scenario.sector.slopes, scenario.sector.bearings
         speed, slope, azimuth = rng.uniform(*np.transpose(spans))
-        self._speed = speed if scenario.speed is None else scenario.speed
+        self.speed = speed if scenario.speed is None else scenario.speed
         slope = np.radians(slope if scenario.slope is None else scenario.slope)
         azimuth = np.radians(azimuth if scenario.off_centreline is None else scenario.off_centreline)
         self._outward = approach_direction(slope, azimuth)
         self._start_range = scenario.start_range
         self._deck_height = -waterline_z
-        self.duration = (scenario.start_range - scenario.end_range) / self._speed
+        closing = (scenario.start_range - scenario.end_range) / self.speed if self.speed else np.inf
+        self.duration = min(closing, scenario.duration or np.inf)
         swell = [np.radians(scenario.deck_roll), np.radians(scenario.deck_pitch), scenario.heave]
-        simulated = Waves(rng, swell, (7.0, 14.0), [0.8, 0.2])
+        simulated = Waves(rng, swell, scenario.deck_periods, [0.8, 0.2])
         self._deck_motion = deck_motion or simulated
         self._wander = Waves(rng, [1.5, 3.0, 1.5], (8.0, 20.0), [0.7, 0.3])
         self._bank = Waves(rng, [np.radians(scenario.bank)], (4.0, 10.0), [0.8, 0.2])
@@ -57,7 +58,7 @@ class Flight:
         return Pose(rotation_from_euler(roll, pitch, 0.0), np.array([0.0, 0.0, self._deck_height + heave]))
 
     def camera_from_world(self, time: float) -> Pose:
-        to_go = self._start_range - self._speed * time
+        to_go = self._start_range - self.speed * time
         far = to_go**2 / (to_go**2 + (10 * self._deck_height) ** 2)
         # Close in, the pilot stops wandering and follows the deck's heave.
         spot = np.array([0.0, 0.0, self._deck_height + (1 - far) * self._deck_motion(time)[2]])

@@ -8,6 +8,7 @@ import numpy as np
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.ship.model import Ship
+from lbc_pose.simulation.sightlines import STILL, Sweep
 
 KOSCHMIEDER = 3.912  # extinction times visibility, at which 2 % of contrast is left
 
@@ -17,6 +18,7 @@ class Scene:
     time: float
     camera_from_world: Pose
     ships: tuple[tuple[Ship, Pose], ...]  # each with world_from_ship
+    sweep: Sweep = STILL  # of a rolling shutter
 
     def farthest_first(self) -> list[tuple[Ship, Pose]]:
         return sorted(self.ships, key=lambda placed: -(self.camera_from_world @ placed[1]).distance)

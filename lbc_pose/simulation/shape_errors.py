@@ -28,6 +28,8 @@ def misshapen(ship: Ship, world: World, rng: np.random.Generator, fault: str | N
     shifts = _part_shifts(parts, part_of, mesh.vertices, sigma, ship.length, rng)
     absent = _is_small(parts, ship.length) & (rng.random(len(parts.areas)) < world.detail_absent)
     candidates = large_fixtures(parts, ship)
+    if fault == "missing":  # without one that carries others, the whole superstructure would go
+        candidates = np.setdiff1d(candidates, parts.carriers()[candidates])
     if fault and len(candidates):
         weights = np.sqrt(parts.areas[candidates])
         wrong = parts.with_load(rng.choice(candidates, p=weights / weights.sum()))

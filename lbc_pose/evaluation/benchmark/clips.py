@@ -14,15 +14,11 @@ from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, RangeReading
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.approach import START_NS, Approach
 from lbc_pose.simulation.flight import DeckMotion
-from lbc_pose.simulation.raytraced import RayTracedRenderer
-from lbc_pose.simulation.renderer import RasterRenderer
+from lbc_pose.simulation.renderers import RENDERERS
 from lbc_pose.simulation.scenario import SCENARIOS, Scenario
 from lbc_pose.simulation.scene import Renderer, Scene
+from lbc_pose.simulation.world import world_named
 
-RENDERERS: dict[str, Callable[[Ship, Scenario], Renderer]] = {
-    "first": RasterRenderer,
-    "second": RayTracedRenderer,
-}
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 SceneEdit = Callable[[Scene], Scene]
 
@@ -70,16 +66,26 @@ class Clip:
     place: float = 0.0
     edit: SceneEdit | None = None
     deck_motion: DeckMotion | None = None
+    built: Ship | None = None  # the ship as it floats, in place of one that the world builds
 
     @staticmethod
-    def of(ship: Ship, case: str, seed: int, renderer: str = "first", seconds: float | None = None) -> "Clip":
+    def of(
+        ship: Ship,
+        case: str,
+        seed: int,
+        renderer: str = "first",
+        seconds: float | None = None,
+        world: str = "ordinary",
+        built: Ship | None = None,
+    ) -> "Clip":
         """Any run of consecutive seeds spreads its clips evenly over the approach."""
-        scenario = replace(SCENARIOS[case], seed=seed).fitted_to(ship)
-        return Clip(ship, scenario, RENDERERS[renderer](ship, scenario), seconds, seed * GOLDEN_RATIO % 1)
+        scenario = replace(SCENARIOS[case], seed=seed, world=world_named(world)).fitted_to(ship)
+        place = seed * GOLDEN_RATIO % 1
+        return Clip(ship, scenario, RENDERERS[renderer](ship, scenario), seconds, place, built=built)
 
     @cached_property
     def approach(self) -> Approach:
-        approach = StagedApproach(self.ship, self.scenario, self.renderer, self.deck_motion)
+        approach = StagedApproach(self.ship, self.scenario, self.renderer, self.deck_motion, self.built)
         approach.edit = self.edit
         return approach
 

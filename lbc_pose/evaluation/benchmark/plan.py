@@ -28,6 +28,7 @@ class Plan:
     jobs: int = 1
     only: tuple[str, ...] = ()
     seconds: float | None = None  # of each approach, in place of the benchmark's own length
+    world: str = "ordinary"
 
     @property
     def ship(self) -> Ship:
