@@ -44,6 +44,7 @@ setup(
         "pyyaml",
         "rosbags==0.11.9",
         "scipy",
+        "shapely>=2.1",
         "tqdm",
         "trimesh",
     ],

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.files import write_yaml
 from lbc_pose.ship.convert import AXES, METRES_PER_UNIT, Placement, place_ship
+from lbc_pose.ship.folder import write_ship
 from lbc_pose.ship.landmarks import FEWEST_LANDMARKS, choose_landmarks
-from lbc_pose.ship.mesh import load_mesh, save_mesh
-from lbc_pose.ship.model import FORMAT_VERSION, MAX_LANDMARKS, Ship
+from lbc_pose.ship.mesh import Mesh, load_textured_mesh
+from lbc_pose.ship.model import MAX_LANDMARKS, Ship
 from lbc_pose.ship.paint import PLAIN_GREY
 from lbc_pose.ship.sector import Sector
 
@@ -94,18 +94,23 @@ def _new(arguments: argparse.Namespace) -> None:
         if (folder / name).exists() and not arguments.overwrite:
             raise InputError(f"{folder / name} exists: choose another --out, or give --overwrite")
 
-    mesh = load_mesh(arguments.mesh)
-    if arguments.plain:
-        mesh.colours = np.full_like(mesh.colours, PLAIN_GREY)
+    mesh = _painted_mesh(arguments.mesh, arguments.plain)
     ship = place_ship(mesh, Placement(**{f.name: getattr(arguments, f.name) for f in fields(Placement)}))
     landmarks = choose_landmarks(ship, sector, arguments.landmarks)
     ship.landmarks, ship.landmark_names = np.round(list(landmarks.values()), 3), tuple(landmarks)
-    save_mesh(ship.mesh, folder / MESH_NAME)
-    content = {"format_version": FORMAT_VERSION, "mesh": MESH_NAME, "waterline_z": ship.waterline_z}
-    content |= {"slope_deg": list(sector.slopes), "bearing_deg": list(sector.bearings)}
-    named = dict(zip(ship.landmark_names, ship.landmarks.tolist(), strict=True))
-    write_yaml(folder / "ship.yaml", content | {"landmarks": named})
+    write_ship(folder, MESH_NAME, ship.mesh, ship.waterline_z, landmarks, sector)
     _present(ship, sector, folder)
+
+
+def _painted_mesh(path: Path, plain: bool) -> Mesh:
+    mesh, textures = load_textured_mesh(path)
+    if plain:
+        mesh.colours = np.full_like(mesh.colours, PLAIN_GREY)
+    elif textures:
+        from lbc_pose.ship.inlay import inlay_markings  # nothing else needs shapely
+
+        return inlay_markings(mesh, textures)
+    return mesh
 
 
 def _preview(arguments: argparse.Namespace) -> None:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lbc_pose.collector import collector_paused
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path
-from lbc_pose.ship.paint import face_colours
+from lbc_pose.ship.paint import Texture, face_colours, texture_of
 
 MAX_TRIANGLES = 5_000_000
 MAX_MESH_BYTES = 1 << 30
@@ -33,14 +34,29 @@ class Mesh:
             normals[first : first + FACES_AT_ONCE] = areas / lengths
         return normals
 
+    @property
+    def areas(self) -> np.ndarray:
+        return triangle_areas(self.vertices[self.faces])
+
+
+def triangle_areas(corners: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
+
 
 def load_mesh(path: Path) -> Mesh:
     """Any format that trimesh reads; its parts are joined."""
     with collector_paused():  # trimesh's copies of the mesh are held in reference cycles
-        return _read(path)
+        return _read(path)[0]
 
 
-def _read(path: Path) -> Mesh:
+def load_textured_mesh(path: Path) -> tuple[Mesh, list[Texture]]:
+    with collector_paused():
+        mesh, parts = _read(path)
+    firsts = np.cumsum([0, *(len(part.faces) for part in parts)])
+    return mesh, [texture for texture in map(texture_of, parts, firsts) if texture]
+
+
+def _read(path: Path) -> tuple[Mesh, list[Any]]:
     import trimesh  # slow to import, and not every process needs a mesh
 
     if not path.is_file():
@@ -58,7 +74,7 @@ def _read(path: Path) -> Mesh:
     vertices, faces = trimesh.util.append_faces([p.vertices for p in parts], [p.faces for p in parts])
     if not np.isfinite(vertices).all() or faces.min() < 0 or faces.max() >= len(vertices):
         raise InputError(f"{path}: the mesh has vertices that are missing or not finite")
-    return Mesh(np.array(vertices, np.float64), np.array(faces, np.int32), np.concatenate(colours))
+    return Mesh(np.array(vertices, np.float64), np.array(faces, np.int32), np.concatenate(colours)), parts
 
 
 def save_mesh(mesh: Mesh, path: Path) -> None:

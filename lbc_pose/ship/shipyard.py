@@ -8,7 +8,7 @@ import numpy as np
 from lbc_pose.ship.mesh import Mesh
 
 Colour = tuple[int, int, int]
-Point = Sequence[float]
+Point = Sequence[float] | np.ndarray
 Marking = tuple[float, float, float, float, Colour]  # x from, x to, y from, y to
 
 WHITE, YELLOW, DARK = (232, 232, 226), (226, 190, 62), (34, 38, 44)
@@ -18,10 +18,10 @@ class Shipyard:
     """Collects flat quadrilaterals, each with its own corners so that no loader blends their colours."""
 
     def __init__(self) -> None:
-        self._quads: list[Sequence[Point]] = []
+        self._quads: list[Sequence[Point] | np.ndarray] = []
         self._colours: list[Colour] = []
 
-    def quad(self, corners: Sequence[Point], colour: Colour) -> None:
+    def quad(self, corners: Sequence[Point] | np.ndarray, colour: Colour) -> None:
         self._quads.append(corners)
         self._colours.append(colour)
 
