@@ -9,6 +9,7 @@ from lbc_pose.cli.main import main
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.perception.network import decode_peaks
 from lbc_pose.perception.patches import CROP_STRIDE, Window
+from lbc_pose.training import fleet
 
 torch = pytest.importorskip("torch", reason="training needs the 'train' extra")
 
@@ -37,7 +38,9 @@ def test_a_window_cuts_where_its_camera_projects():
     )
 
 
-def test_training_resumes_reports_and_refuses_another_ships_checkpoint(ship, tmp_path, capsys):
+def test_training_resumes_reports_and_refuses_another_ships_checkpoint(ship, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(fleet, "MAX_BUILDS", 3)
+    monkeypatch.setattr(fleet, "STRANGERS", 3)
     folder, photos, real = tmp_path / "ship", tmp_path / "photos", tmp_path / "real"
     shutil.copytree(ship.folder, folder, ignore=shutil.ignore_patterns("*.onnx", "*.pt", "training"))
     photos.mkdir()
@@ -46,7 +49,7 @@ def test_training_resumes_reports_and_refuses_another_ships_checkpoint(ship, tmp
     command = ["ship", "train", str(folder), "--report-starts", "1", "--range", "900", "2000"]
     command += ["--backgrounds", str(photos), "--real", str(real)]
 
-    assert main([*command, "--steps", "2"]) == 0
+    assert main([*command, "--steps", "2", "--from-scratch"]) == 0
     assert "does not acquire" in capsys.readouterr().out
     assert main([*command, "--steps", "3"]) == 0
     assert "from step 2" in capsys.readouterr().err

@@ -1,6 +1,6 @@
 """The views that a ship's networks are trained for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from lbc_pose.ship.model import Ship
 from lbc_pose.ship.sector import Sector
 
 RANGES_IN_LENGTHS = (0.05, 9.5)
+FIELDS_OF_VIEW = (14.0, 100.0)
+DISTORTED_SHARE, DISTORTED_FROM = 0.4, 45.0  # of the lenses wider than this many degrees
 MAX_BANK = 35.0
 MARGIN_SHARE = 0.2  # of the views lie in an envelope twice as wide
 
@@ -22,13 +24,20 @@ class Envelope:
     ranges: tuple[float, float]
     slopes: tuple[float, float]
     bearings: tuple[float, float]
-    camera: Camera | None  # None trains for fields of view from 14 to 65 degrees
+    camera: Camera | None
+    fields_of_view: tuple[float, float] = FIELDS_OF_VIEW  # across the image, when there is no camera
 
     @staticmethod
-    def around(sector: Sector, ranges: tuple[float, float], camera: Camera | None) -> "Envelope":
+    def around(
+        sector: Sector,
+        ranges: tuple[float, float],
+        camera: Camera | None = None,
+        fields_of_view: tuple[float, float] = FIELDS_OF_VIEW,
+    ) -> "Envelope":
         """The approach sector, widened for the deck's pitch and yaw and for a poorly flown approach."""
         slopes = (max(sector.slopes[0] - 1.5, sector.slopes[0] / 2), sector.slopes[1] + 3.0)
-        return Envelope(ranges, slopes, (sector.bearings[0] - 6.0, sector.bearings[1] + 6.0), camera)
+        bearings = (sector.bearings[0] - 6.0, sector.bearings[1] + 6.0)
+        return Envelope(ranges, slopes, bearings, camera, fields_of_view)
 
     def draw(self, rng: np.random.Generator, ship: Ship) -> tuple[Camera, Pose, Pose]:
         """A camera, camera_from_world and world_from_ship."""
@@ -57,9 +66,17 @@ class Envelope:
 
     def _camera(self, rng: np.random.Generator, ship_lengths_away: float) -> Camera:
         if self.camera:
-            return Camera.pinhole(
-                self.camera.width, self.camera.height, self.camera.fx * rng.uniform(0.9, 1.1)
-            )
+            zoom = rng.uniform(0.9, 1.1)
+            return replace(self.camera, fx=self.camera.fx * zoom, fy=self.camera.fy * zoom)
         # Short lenses cannot see the ship far out, and long ones see too little of it close in.
-        focal = np.clip([450 * ship_lengths_away, 1800 + 3000 * ship_lengths_away], 1000, 5200)
-        return Camera.pinhole(1280, 1024, rng.uniform(*focal))
+        suitable = 2 * np.arctan(640 / np.array([1800 + 3000 * ship_lengths_away, 330 * ship_lengths_away]))
+        field = np.exp(rng.uniform(*np.log(np.clip(suitable, *np.radians(self.fields_of_view)))))
+        wide = np.degrees(field) > DISTORTED_FROM
+        width, height = (640, 480) if wide and rng.uniform() < 0.5 else (1280, 1024)
+        if wide and rng.uniform() < DISTORTED_SHARE:
+            bend = rng.uniform(0.0, 0.3)  # from a fisheye to nearly a pinhole
+            focal = width / (field * (1 + bend * field**2 / 4))
+            return replace(
+                Camera.pinhole(width, height, focal), model="equidistant", distortion=(bend, 0, 0, 0)
+            )
+        return Camera.pinhole(width, height, width / 2 / np.tan(field / 2))

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path
 from lbc_pose.perception.patches import CROP_SIDE, CROP_STRIDE, OVERVIEW_STRIDE
+from lbc_pose.training.echo import Echo
 from lbc_pose.training.examples import Examples
 from lbc_pose.training.networks import heatmap_loss, heatmap_targets, make_networks
 from lbc_pose.training.optimiser import Muon
@@ -27,25 +28,28 @@ TRAINING_STREAM = 0x7EA1  # keeps training's random numbers apart from every sim
 
 class Trainer:
     def __init__(self, examples: Examples, landmark_count: int, fingerprint: str, checkpoint: Path) -> None:
-        self._examples, self._fingerprint, self._checkpoint = examples, fingerprint, checkpoint
+        self._fingerprint, self._checkpoint = fingerprint, checkpoint
+        self._overviews = Echo(examples.overviews, OVERVIEWS_PER_STEP)
+        self._crops = Echo(examples.crops, CROPS_PER_STEP)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._bfloat16 = _has_fast_bfloat16(self.device)
         torch.manual_seed(0)
         torch.set_flush_denormal(True)
         self._networks = make_networks(landmark_count).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         named = dict(self._networks.named_parameters())
         inner = [name for name, value in named.items() if value.ndim == 4 and "head" not in name]
         self._optimisers = [
-            Muon([named.pop(name) for name in inner], lr=0.02, weight_decay=0.03),
+            Muon([named.pop(name) for name in inner], lr=0.02, weight_decay=0.03, bfloat16=self._bfloat16),
             torch.optim.Adam(named.values(), lr=0.004),
         ]
         self.step = 0
 
-    def start_from(self, weights: Path) -> None:
-        """Take over another ship's weights, but for the layer that names its landmarks."""
+    def start_from(self, weights: Path, same_landmarks: bool = False) -> None:
+        """Take over a ship's weights; the layer that names the landmarks only if they are the same."""
         state = self._load(weights)
-        self._networks.load_state_dict(
-            {k: v for k, v in state.items() if "landmarks.head" not in k}, strict=False
-        )
+        if not same_landmarks:
+            state = {name: value for name, value in state.items() if "landmarks.head" not in name}
+        self._networks.load_state_dict(state, strict=False)
 
     def resume(self) -> None:
         saved = self._load(self._checkpoint)
@@ -101,8 +105,8 @@ class Trainer:
 
     def _learn(self, rate: float) -> tuple[float, float]:
         rng = np.random.default_rng([TRAINING_STREAM, self.step])
-        patches, centres, log_cells = map(self._tensor, self._examples.overviews(rng, OVERVIEWS_PER_STEP))
-        maps = self._networks["detector"](patches)
+        patches, centres, log_cells = map(self._tensor, self._overviews.batch(rng))
+        maps = self._run("detector", patches)
         targets = heatmap_targets(centres, maps.shape[2], maps.shape[3], OVERVIEW_STRIDE)
         size_errors = nn.functional.smooth_l1_loss(
             maps[:, 1:] - log_cells.view(-1, 1, 1, 1), 0 * targets, reduction="none", beta=0.05
@@ -112,8 +116,8 @@ class Trainer:
         )
         detector_loss.backward()
 
-        patches, points, weights = map(self._tensor, self._examples.crops(rng, CROPS_PER_STEP))
-        maps = self._networks["landmarks"](patches).contiguous()
+        patches, points, weights = map(self._tensor, self._crops.batch(rng))
+        maps = self._run("landmarks", patches)
         targets = heatmap_targets(points, maps.shape[2], maps.shape[3], CROP_STRIDE)
         landmark_loss = (heatmap_loss(maps, targets) * weights).sum() / weights.sum()
         landmark_loss.backward()
@@ -123,6 +127,10 @@ class Trainer:
             optimiser.step()
             optimiser.zero_grad()
         return detector_loss.item(), landmark_loss.item()
+
+    def _run(self, name: str, patches: Tensor) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+            return self._networks[name](patches).float().contiguous()
 
     def _load(self, path: Path) -> dict:
         try:
@@ -142,3 +150,10 @@ class Trainer:
         }
         with atomic_path(self._checkpoint) as scratch:
             torch.save(state, scratch)
+
+
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # Older releases of torch cannot tell.
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
