@@ -8,7 +8,8 @@ from lbc_pose.geometry.vectors import cross, dot, plus, scaled, vector_at
 from lbc_pose.simulation.sightlines import ACROSS, DOWN, START, Sightlines, pixel_of, seen_from
 
 ROOK_STEPS = {3: 2, 5: 2, 8: 3}  # for each supported number of samples a pixel
-BULGE = 0.2  # of a triangle's size: the most that a lens and a shutter can bend its sides
+BULGE = 0.2  # of a triangle's size: the most that a lens or a shutter can bend its sides
+TILE_BULGE = 0.25  # pixels, likewise, for the lens and a side one tile long
 
 
 def sample_offsets(samples: int) -> np.ndarray:
@@ -26,7 +27,7 @@ def faces_in_view(
     pixels, outside = np.full((len(vertices), 2), np.nan), np.empty(len(vertices), np.int64)
     for i in range(len(vertices)):
         point, beyond = vector_at(vertices[i], 0), 15  # a bit for each side of the field
-        for row in range(0, height, height if lines.straight else max(height - 1, 1)):
+        for row in range(0, height, max(height - 1, 1) if lines.rolling else height):
             x, y, z = seen_from(lines, row, point)
             beyond &= (
                 (x < reach[0] * z) + 2 * (y < reach[1] * z) + 4 * (x > reach[2] * z) + 8 * (y > reach[3] * z)
@@ -44,8 +45,10 @@ def faces_in_view(
             us, vs = (pixels[a, 0], pixels[b, 0], pixels[c, 0]), (pixels[a, 1], pixels[b, 1], pixels[c, 1])
             left, top, right, bottom = min(us), min(vs), max(us), max(vs)
         if not lines.straight:
-            sideways, upright = 0.2 + BULGE * (bottom - top), 0.2 + BULGE * (right - left)
-            left, top, right, bottom = left - sideways, top - upright, right + sideways, bottom + upright
+            size = max(right - left, bottom - top)
+            bulge = min(BULGE * size, TILE_BULGE * (size / (1 << lines.tile_bits)) ** 2) + 0.1
+            bulge += BULGE * (bottom - top + 1) * lines.rolling
+            left, top, right, bottom = left - bulge, top - bulge, right + bulge, bottom + bulge
         if right < -0.5 or bottom < -0.5 or left > width - 0.5 or top > height - 0.5:
             continue
         bounds[count, 0], bounds[count, 1] = int(max(left + 0.5, 0)), int(max(top + 0.5, 0))

@@ -41,7 +41,8 @@ def _drop_cover(radius: int) -> np.ndarray:
     return np.clip(4 - 4 * np.hypot(steps, steps[:, None]), 0, 0.9)[..., None].repeat(3, axis=2)
 
 
-@compiled(fastmath=True)
+# Compiled now, as a live flight cannot wait for it at its first blade.
+@compiled(["void(f4[:, :, ::1], f8, f8, f8)"], fastmath=True)
 def _draw_blade(image: np.ndarray, per_column: float, per_row: float, at_origin: float) -> None:
     """The three numbers give the distance from the blade's middle, in half widths."""
     for row in range(image.shape[0]):

@@ -29,7 +29,7 @@ class Parts:
         low, high = np.full((count, 3), np.inf), np.full((count, 3), -np.inf)
         np.minimum.at(low, of_vertex, mesh.vertices)
         np.maximum.at(high, of_vertex, mesh.vertices)
-        return Parts(of_vertex, low, high, np.bincount(of_vertex[mesh.faces[:, 0]], _face_areas(mesh), count))
+        return Parts(of_vertex, low, high, np.bincount(of_vertex[mesh.faces[:, 0]], mesh.areas, count))
 
     @property
     def extents(self) -> np.ndarray:
@@ -56,11 +56,6 @@ class Parts:
         while (chosen[carriers] & ~chosen).any():
             chosen |= chosen[carriers]
         return chosen
-
-
-def _face_areas(mesh: Mesh) -> np.ndarray:
-    corners = mesh.vertices[mesh.faces]
-    return np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
 
 
 def joined(*meshes: Mesh) -> Mesh:

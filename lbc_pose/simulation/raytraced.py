@@ -57,7 +57,8 @@ class RayTracedRenderer:
                 patch = image[top:bottom, left:right].copy()
                 self._ships[ship].draw(patch, mesh, View(lines, left, top, sea_plane, float(scene.time)))
                 image[top:bottom, left:right] = cv2.filter2D(patch, -1, self._kernel)
-        return np.sqrt(np.maximum(image, 0, out=image), out=image)
+        _apply_gamma(image.reshape(-1))
+        return image
 
 
 class _TracedShip:
@@ -79,16 +80,17 @@ class _TracedShip:
             self._load(mesh)
         height, width = patch.shape[:2]
         rows, columns = -(-height // CELL), -(-width // CELL)
-        # Paint stripes can be thinner than a pixel, so the mesh says where else to look closely.
-        on_edge = np.zeros((rows * CELL, columns * CELL), np.uint8)
-        mark_edges(on_edge, view.left, view.top, self._edges, view.lines)
         centres = _pixels_of(np.ones((rows, columns), bool)) * CELL + CELL // 2
         centres = np.minimum(centres, np.array([width - 1, height - 1], np.int32))
         coarse = self._trace(view, centres, CENTRE).reshape(rows, columns)
+        faces = np.ascontiguousarray(coarse.repeat(CELL, 1).repeat(CELL, 0)[:height, :width])
         busy = self._borders(coarse, cv2.MORPH_RECT)
-        busy |= cv2.resize(on_edge, (columns, rows), interpolation=cv2.INTER_AREA) > 0
-        faces, busy = (grid.repeat(CELL, 1).repeat(CELL, 0)[:height, :width] for grid in (coarse, busy))
-        faces[busy] = self._trace(view, _pixels_of(busy), CENTRE)[:, 0]
+        self._trace_cells(view, busy, faces)
+        # Paint stripes can be thinner than a pixel, so the mesh says where else to look closely.
+        on_edge = np.zeros((rows * CELL, columns * CELL), np.uint8)
+        mark_edges(on_edge, view.left, view.top, self._edges, view.lines, faces, self._planes)
+        crossed = cv2.resize(on_edge, (columns, rows), interpolation=cv2.INTER_AREA) > 0
+        self._trace_cells(view, crossed & ~busy, faces)
         fine = self._borders(faces, cv2.MORPH_CROSS) | (on_edge[:height, :width] > 0)
         plain, edge_pixels = ~fine & (faces >= 0), _pixels_of(fine)
         for pixels, offsets, seen in (
@@ -112,6 +114,10 @@ class _TracedShip:
         """The face that each (pixel, offset) sees."""
         return self._embree.run(*_rays_through(view, pixels, offsets)).reshape(-1, len(offsets))
 
+    def _trace_cells(self, view: View, cells: np.ndarray, faces: np.ndarray) -> None:
+        pixels = _pixels_of(cells.repeat(CELL, 1).repeat(CELL, 0)[: faces.shape[0], : faces.shape[1]])
+        faces[pixels[:, 1], pixels[:, 0]] = self._trace(view, pixels, CENTRE)[:, 0]
+
     def _borders(self, faces: np.ndarray, neighbours: int) -> np.ndarray:
         element = cv2.getStructuringElement(neighbours, (3, 3))
         return cv2.morphologyEx(self._surfaces.take(faces), cv2.MORPH_GRADIENT, element) > 0
@@ -129,6 +135,12 @@ def _rays_through(view: View, pixels: np.ndarray, offsets: np.ndarray) -> tuple[
                 origins[i * len(offsets) + sample, axis] = eyes[row, axis]
                 directions[i * len(offsets) + sample, axis] = ray[axis]
     return origins, directions
+
+
+@compiled(fastmath=True)
+def _apply_gamma(levels: np.ndarray) -> None:
+    for i in range(len(levels)):
+        levels[i] = np.sqrt(max(levels[i], np.float32(0)))
 
 
 def _pixels_of(mask: np.ndarray) -> np.ndarray:

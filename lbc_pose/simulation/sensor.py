@@ -70,7 +70,7 @@ def _smear_taps(smear: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
     kernel = down.T @ across
     taps = np.argwhere(kernel > 0.005 * SMEAR_POINTS)
     weights = kernel[taps[:, 0], taps[:, 1]]
-    return taps - reach, weights / weights.sum()
+    return np.ascontiguousarray(taps) - reach, weights / weights.sum()
 
 
 @compiled(fastmath=True)

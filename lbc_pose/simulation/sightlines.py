@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from lbc_pose.compiled import compiled, helper
-from lbc_pose.geometry.camera import Camera, project_point
+from lbc_pose.geometry.camera import KIND, PINHOLE, Camera, project_point
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import matrix_of_turn
 from lbc_pose.geometry.vectors import (
@@ -51,6 +51,7 @@ class Sightlines(NamedTuple):
     rotations: np.ndarray  # (rows, 3, 3) from the camera's frame
     lens: np.ndarray
     reach: np.ndarray  # left, top, right and bottom of a field safely wider than the image, at depth 1
+    rolling: bool
     straight: bool  # whether straight lines stay straight
 
 
@@ -64,11 +65,30 @@ def sightlines(camera: Camera, camera_from_world: Pose, sweep: Sweep, world_from
     _place(
         table, frame_from_camera.rotation, frame_from_camera.translation, turns, shifts, rays, eyes, rotations
     )
-    return Sightlines(rays, tile_bits, eyes, rotations, camera.lens, reach, len(turns) == table.shape[1] == 1)
+    rolling = len(turns) > 1
+    straight = not rolling and table.shape[1] == 1
+    return Sightlines(rays, tile_bits, eyes, rotations, camera.lens, reach, rolling, straight)
 
 
 @lru_cache(maxsize=4)
 def _lens_table(camera: Camera) -> tuple[np.ndarray, int, np.ndarray]:
+    table, tile_bits = _pinhole_table(camera) if camera.lens[KIND] == PINHOLE else _tiled_table(camera)
+    starts = table[:, 0, START, :2]
+    stops = table[:, -1, START, :2] + camera.width * table[:, -1, ACROSS, :2]
+    ends = np.concatenate([starts, stops])
+    low, high = ends.min(axis=0), ends.max(axis=0)
+    spare = (FIELD_MARGIN - 1) / 2 * (high - low) + 8 / camera.fx
+    return table, tile_bits, np.append(low - spare, high + spare)
+
+
+def _pinhole_table(camera: Camera) -> tuple[np.ndarray, int]:
+    table = np.empty((camera.height, 1, 3, 3))
+    table[:] = (-camera.cx / camera.fx, 0, 1), (1 / camera.fx, 0, 0), (0, 1 / camera.fy, 0)
+    table[:, 0, START, 1] = (np.arange(camera.height) - camera.cy) / camera.fy
+    return table, camera.width.bit_length()
+
+
+def _tiled_table(camera: Camera) -> tuple[np.ndarray, int]:
     def rays_at(columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         pixels = np.empty((len(rows), len(columns), 2))
         pixels[..., 0], pixels[..., 1] = columns, rows[:, None]
@@ -90,9 +110,7 @@ def _lens_table(camera: Camera) -> tuple[np.ndarray, int, np.ndarray]:
     across = np.diff(ends, axis=1) / widths
     start = (2 * centres + ends[:, 1:] + ends[:, :-1]) / 4 - middles[:, None] * across
     down = np.diff(rays_at(middles, np.arange(camera.height + 1) - 0.5), axis=0)
-    low, high = ends[..., :2].min(axis=(0, 1)), ends[..., :2].max(axis=(0, 1))
-    spare = (FIELD_MARGIN - 1) / 2 * (high - low) + 8 / camera.fx
-    return np.stack([start, across, down], axis=2), tile_bits, np.append(low - spare, high + spare)
+    return np.stack([start, across, down], axis=2), tile_bits
 
 
 @compiled()
@@ -146,7 +164,7 @@ def pixel_of(lines: Sightlines, point: Vector) -> tuple[float, float]:
     """Where a point shows, in the row that is being read when it is there. NaN behind the camera."""
     last = len(lines.eyes) - 1
     row, u, v = last // 2, np.nan, np.nan
-    for _ in range(1 if lines.straight else 4):
+    for _ in range(4 if lines.rolling else 1):
         u, v = project_point(lines.lens, seen_from(lines, row, point))
         if np.isnan(v):
             break

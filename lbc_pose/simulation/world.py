@@ -101,6 +101,7 @@ ROUGH = replace(
     drops_share=0.3,
 )
 WORLDS = {world.name: world for world in (EXACT, ORDINARY, ROUGH)}
+WORLD_HELP = "How far the simulated ship and sensors are from the mesh and the calibration"
 
 
 def world_named(name: str) -> World:
