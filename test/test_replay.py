@@ -28,7 +28,7 @@ def run(*words):
 def simulate(folder, *more):
     camera = folder.with_name("camera.yaml")
     write_camera(camera, Camera.pinhole(640, 512, 4000.0))
-    flight = "--seed", 3, "--start-range", 900, "--max-frames", FRAMES, "--imu-rate", 50
+    flight = "--seed", 3, "--start-range", 900, "--max-frames", FRAMES, "--imu-rate", 50, "--world", "exact"
     assert run("simulate", "--out", folder, "--camera", camera, *flight, *more) == 0
     return folder
 

@@ -3,7 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lbc_pose.cli.main import main
 from lbc_pose.errors import InputError
+from lbc_pose.evaluation.benchmark import accuracy
+from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import BODY_FROM_OPTICAL
 from lbc_pose.geometry.rotation import log_rotation
@@ -246,3 +249,22 @@ def test_speed_does_not_scale_with_the_ship_and_may_be_zero(small_ship):
     assert hover.truth(START_NS + 2 * 10**9).distance == pytest.approx(40, abs=1)
     with pytest.raises(InputError, match="hover"):
         Approach(small_ship, replace(scenario, speed=0.0))
+
+
+def test_simulate_hovers_and_writes_the_calibration_that_the_user_is_told(tmp_path):
+    hover = ["--scenario", "small_ship", "--speed", "0", "--duration", "0.1", "--start-range", "3"]
+    for world in ("exact", "rough"):
+        ship = ["--ship", str(bundled_ship("small_ship"))]
+        assert main(["simulate", "--out", str(tmp_path / world), "--world", world, *ship, *hover]) == 0
+    for name, same in (("camera.yaml", True), ("laser.yaml", True), ("truth.tum", False)):
+        assert ((tmp_path / "exact" / name).read_text() == (tmp_path / "rough" / name).read_text()) is same
+
+
+def test_the_small_ship_benchmark_starts_anywhere_and_ends_at_the_deck():
+    clips = [accuracy.clip_of(Plan(range(1)), accuracy.CASES["Small ship"], seed) for seed in range(20)]
+    starts = [clip.scenario.start_range for clip in clips]
+    assert min(starts) < 6 and max(starts) > 38
+    for clip in clips:
+        last_ns = START_NS + round(clip.indices[-1] / clip.approach.frame_rate * 1e9)
+        assert clip.approach.truth(last_ns).distance == pytest.approx(3.25, abs=0.3)
+        assert clip.approach.flight.duration > 1.49

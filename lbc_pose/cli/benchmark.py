@@ -15,6 +15,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
 from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.settings import setting
+from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 
 class Benchmark(NamedTuple):
@@ -24,7 +25,7 @@ class Benchmark(NamedTuple):
 
 
 PUBLISHED = {
-    "accuracy": Benchmark("accuracy", 10, "whole approaches against the targets, by range"),
+    "accuracy": Benchmark("accuracy", 20, "whole approaches against the targets, by range"),
     "stages": Benchmark("stages", 10, "landmark error, and what each stage adds"),
     "consistency": Benchmark("consistency", 50, "errors against reported sigmas, on both renderers"),
     "filter": Benchmark("filtering", 10, "the filter's gain and lag"),
@@ -52,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         command = commands.add_parser(name, help=summary, description=summary)
         add_settings(command, Extent, show_defaults=False)
         command.add_argument("--out", type=Path, default=Path("out/benchmark"), help="default: %(default)s")
+        command.add_argument("--world", choices=WORLDS, help=f"{WORLD_HELP} (default: ordinary)")
         command.add_argument("--ship", type=Path, required=name == "ship", help="ship folder")
         command.add_argument(
             "--data",
@@ -88,9 +90,12 @@ def _run_one(name: str, extent: Extent, arguments: argparse.Namespace) -> Outcom
     seeds = range(extent.first_seed, extent.first_seed + (extent.seeds or benchmark.seeds))
     only = tuple(vars(arguments).get("only") or ())
     plan = Plan(seeds, arguments.ship, arguments.data, extent.jobs, only, extent.seconds or None)
+    if arguments.world:
+        plan = replace(plan, world=arguments.world, other_worlds=False)
     outcome = importlib.import_module(f"lbc_pose.evaluation.benchmark.{benchmark.module}").run(plan)
     shortened = f" Shortened to {plan.seconds:g} s." if plan.seconds else ""
-    outcome.notes.append(f"Seeds {seeds[0]} to {seeds[-1]}.{shortened}")
+    world = "" if plan.other_worlds else f" The {plan.world} world."
+    outcome.notes.append(f"Seeds {seeds[0]} to {seeds[-1]}.{world}{shortened}")
     wall_s = round(time.monotonic() - started, 1)
     settings = asdict(plan) | {"seeds": list(seeds), "machine": platform.machine(), "wall_s": wall_s}
     outcome.save(arguments.out / name, settings | {"ship_fingerprint": plan.ship.fingerprint})

@@ -16,6 +16,7 @@ from lbc_pose.nodes.graph import needing_ros
 from lbc_pose.nodes.landing import SENSORS, STAGES, ReplayOptions, replay_graph
 from lbc_pose.nodes.supervisor import stop_on_hangup
 from lbc_pose.settings import setting
+from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 with needing_ros():
     from lbc_pose.nodes.bare_hop import bare_hop_ms
@@ -33,6 +34,7 @@ class Extent:
     seed: int = setting(2000, "Draws the approach", 0, 2**31)
     frames: int = setting(600, "Length of the recording", 60, 10_000)
     minutes: float = setting(30.0, "Length of the memory test", 0.01, 1440)
+    world: str = setting("ordinary", WORLD_HELP, choices=WORLDS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _recording(cache: Path, rate: int, extent: Extent) -> Path:
     """The reference approach in 8-bit grey, flown slowly enough to last."""
-    folder = cache / f"seed_{extent.seed}_{extent.frames}_frames_{rate}_hz"
+    folder = cache / f"{extent.world}_seed_{extent.seed}_{extent.frames}_frames_{rate}_hz"
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
         speed = min(60.0, 1490 * rate / extent.frames)
@@ -69,7 +71,7 @@ def _recording(cache: Path, rate: int, extent: Extent) -> Path:
             f"--grey --seed {extent.seed} --max-frames {extent.frames} --frame-rate {rate} --speed {speed}"
         )
         with redirect_stdout(None):
-            simulate.run(parser.parse_args([*words.split(), "--out", str(partial)]))
+            simulate.run(parser.parse_args([*words.split(), "--world", extent.world, "--out", str(partial)]))
         partial.rename(folder)
     return folder
 

@@ -10,7 +10,7 @@ from lbc_pose.nodes.landing import SimulationOptions
 from lbc_pose.nodes.supervisor import stop_on_hangup
 from lbc_pose.settings import limits_of, make_settings
 
-OPTIONS = ("scenario", "seed", "frames", "ship")
+OPTIONS = ("scenario", "world", "seed", "frames", "ship")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -16,18 +16,21 @@ from lbc_pose.recordings.sequence import SequenceWriter
 from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.approach import Approach
+from lbc_pose.simulation.renderers import RENDERERS
 from lbc_pose.simulation.scenario import SCENARIOS, Scenario
+from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 
 @dataclass(frozen=True)
 class Changes:
     """The fields of `Scenario` that have options. Only those given are used, never these defaults."""
 
-    seed: int = setting(0, "Draws the flight, the weather and the noise", 0, 2**32)
+    seed: int = setting(0, "Draws the flight, the weather, the errors and the noise", 0, 2**32)
     max_frames: int = setting(0, "Stop after this many frames", 1, 1e7)
+    duration: float = setting(0.0, "Stop after this many seconds", 0.001, 1e6)
     start_range: float = setting(0.0, "Metres", 0.01, 50_000)
     end_range: float = setting(0.0, "Metres", 0.01, 50_000)
-    speed: float = setting(0.0, "Metres a second", 0.001, 500)
+    speed: float = setting(0.0, "Metres a second; 0 hovers at the start range", 0, 500)
     frame_rate: float = setting(0.0, "Frames a second", 1, 1000)
     slope: float = setting(0.0, "Of the approach, in degrees", 0.5, 80)
     off_centreline: float = setting(0.0, "Degrees", -180, 180)
@@ -44,6 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--compress", action="store_true", help="half the size, but slower to write and replay"
     )
     parser.add_argument("--scenario", choices=SCENARIOS, default="reference")
+    parser.add_argument("--world", choices=WORLDS, default="ordinary", help=WORLD_HELP)
+    parser.add_argument("--renderer", choices=RENDERERS, default="first", help="the second needs embreex")
     parser.add_argument("--ship", type=Path, help="ship folder (default: the bundled ship)")
     parser.add_argument("--camera", type=Path, help="simulate the camera of this calibration file")
     parser.add_argument("--laser", type=Path, help="simulate the laser of this laser.yaml")
@@ -52,7 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     ship = Ship.load(arguments.ship)
-    approach = Approach(ship, _scenario(arguments, ship))
+    scenario = _scenario(arguments, ship)
+    approach = Approach(ship, scenario, RENDERERS[arguments.renderer](ship, scenario))
     _check_space(arguments.out, approach, arguments.compress)
     writer = (
         MeasurementBagWriter(arguments.out, approach.laser, arguments.compress)
@@ -74,9 +80,9 @@ def _scenario(arguments: argparse.Namespace, ship: Ship) -> Scenario:
     if arguments.camera:
         changes["camera"] = read_camera(arguments.camera)
     if arguments.laser:
-        changes["laser"] = replace(read_laser(arguments.laser), time_offset=0.0)  # simulated clocks agree
-    scenario = replace(scenario, **changes)
-    if scenario.end_range >= scenario.start_range:
+        changes["laser"] = replace(read_laser(arguments.laser), time_offset=0.0)  # the world sets the clocks
+    scenario = replace(scenario, world=WORLDS[arguments.world], **changes)
+    if scenario.speed != 0 and scenario.end_range >= scenario.start_range:
         raise InputError(f"--end-range ({scenario.end_range:g}) must be less than --start-range")
     return scenario
 

@@ -9,6 +9,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.nodes.graph import EVERY_NODE, Graph, GraphOptions, Parameters, configure, node_class
 from lbc_pose.settings import limits_of, setting
 from lbc_pose.simulation.scenario import SCENARIOS
+from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 SENSORS = ("camera", "range_finder")
 STAGES = ("landmark_detector", "pose_solver", "region_tracker", "ekf_filter", "landing_guidance")
@@ -49,6 +50,7 @@ class PlaybackOptions(LandingOptions):
 @dataclass(frozen=True)
 class SimulationOptions(PlaybackOptions):
     scenario: str = setting("reference", "The approach to fly", choices=SCENARIOS)
+    world: str = setting("ordinary", WORLD_HELP, choices=WORLDS)
     seed: int = setting(0, "Draws the flight, the weather and the noise", 0, 2**31)
     frames: int = setting(0, "End after this many frames; 0 flies the whole approach", 0, 10**7)
 
@@ -91,8 +93,9 @@ def live_graph(options: LiveOptions) -> Graph:
 
 
 def simulation_graph(options: SimulationOptions) -> Graph:
-    source = {"scenario": options.scenario, "seed": options.seed, "frames": options.frames, "recording": ""}
-    return _playback_graph(options, {**source, "camera_rpy_deg": (0, 0, 0)})  # the simulated IMU's mounting
+    source = {name: getattr(options, name) for name in ("scenario", "world", "seed", "frames")}
+    mounting = {"camera_rpy_deg": (0, 0, 0)}  # the simulated camera is meant to look straight ahead
+    return _playback_graph(options, {**source, **mounting, "recording": ""})
 
 
 def replay_graph(options: ReplayOptions) -> Graph:

@@ -13,6 +13,7 @@ from lbc_pose.recordings.recording import RecordingOptions
 from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.scenario import SCENARIOS, Scenario
+from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 SIMULATED_IMU_RATE = 50.0
 
@@ -28,6 +29,7 @@ class SourceSettings(ShipSettings):
     scenario: str = setting(
         "", "Simulated approach to play in place of the sensors", choices=("", *SCENARIOS)
     )
+    world: str = setting("ordinary", WORLD_HELP, choices=WORLDS)
     seed: int = setting(0, "Seed of the simulated approach", 0, 2**31)
     frames: int = setting(0, "End the simulated approach after this many frames; 0 flies all of it", 0, 10**7)
     speed: float = setting(1.0, "Playback speed; any but 1 needs use_sim_time", 0.01, 100)
@@ -65,6 +67,7 @@ class SourceSettings(ShipSettings):
         return replace(
             SCENARIOS[self.scenario],
             seed=self.seed,
+            world=WORLDS[self.world],
             max_frames=self.frames or None,
             imu_rate=SIMULATED_IMU_RATE,
             laser=self.load_laser(),

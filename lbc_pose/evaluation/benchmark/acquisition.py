@@ -13,8 +13,10 @@ from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
 from lbc_pose.simulation.renderer import RasterRenderer
 from lbc_pose.simulation.scenario import Scenario
+from lbc_pose.simulation.world import world_named
 
 FRAMES, RANGES = 5, 9
+LEAST_SECONDS_OUT = 4.0  # close in, an aircraft has slowed
 RELIABLE = 80.0  # per cent of starts
 
 
@@ -45,7 +47,8 @@ def _start(plan: Plan, scenario: Scenario, distance: float, seed: int) -> Run:
         seed=seed,
         start_range=distance,
         end_range=0.0,
-        speed=min(distance / 4, plan.ship.length / 4),
+        speed=min(distance / LEAST_SECONDS_OUT, scenario.speeds[1]),
+        world=world_named(plan.world),
         max_frames=FRAMES,
         laser=None,
     )

@@ -8,15 +8,14 @@ from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
 from lbc_pose.evaluation.benchmark.plan import Plan
 
 SECONDS = 4.0
-CASES = ("Reference", "Second renderer")
-LEAST_COVERED_PERCENT = 97.0
 NEES_LIMITS = (0.4 * 3, 1.5 * 3)
 
 
 def run(plan: Plan) -> Outcome:
     plan = replace(plan, seconds=plan.seconds or SECONDS)
-    flights = plan.map(accuracy.fly, [([name], seed) for name in plan.chosen(CASES) for seed in plan.seeds])
-    runs = [run for (run,) in flights]
+    cases = accuracy.on_both_renderers({"Reference": accuracy.Case("reference", plan.world)})
+    jobs = [({name: cases[name]}, seed) for name in plan.chosen(cases) for seed in plan.seeds]
+    runs = [run for (run,) in plan.map(accuracy.fly, jobs)]
     rows = []
     for name, case in scores.by_case(runs).items():
         records = scores.pooled(case)
@@ -31,4 +30,4 @@ def run(plan: Plan) -> Outcome:
 def is_honest(figures: dict[str, Any]) -> bool:
     low, high = NEES_LIMITS
     sized = all(low <= figures[name] <= high for name in ("NEES position", "NEES rotation"))
-    return sized and figures["In 3σ %"] >= LEAST_COVERED_PERCENT
+    return sized and figures["In 3σ %"] >= accuracy.LEAST_COVERED_PERCENT

@@ -29,6 +29,7 @@ class Plan:
     only: tuple[str, ...] = ()
     seconds: float | None = None  # of each approach, in place of the benchmark's own length
     world: str = "ordinary"
+    other_worlds: bool = True  # whether a table with targets for several worlds flies them all
 
     @property
     def ship(self) -> Ship:

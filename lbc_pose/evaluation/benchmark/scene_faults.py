@@ -15,6 +15,7 @@ from lbc_pose.geometry.rotation import exp_rotation
 from lbc_pose.ship.convert import Placement, place_ship
 from lbc_pose.ship.mesh import load_mesh
 from lbc_pose.ship.model import Ship
+from lbc_pose.simulation.as_built import built_for_seed
 from lbc_pose.simulation.scene import Scene
 
 ELSEWHERE_PX = 250.0
@@ -65,18 +66,22 @@ def _back_elsewhere(trial: Trial) -> Iterator[Step]:
 
 
 def _other_ship(name: str, other: OtherShip, from_start: bool, trial: Trial) -> Iterator[Step]:
-    steps = _without_ours(trial, name, other(trial.ship))
+    steps = _without_ours(trial, name, _built(other, trial))
     return faulty(steps) if from_start else trial.spliced(steps)
 
 
 def _beside(others: list[OtherShip], trial: Trial) -> Iterator[Step]:
-    other = others[trial.seed // 2 % len(others)](trial.ship)
+    other = _built(others[trial.seed // 2 % len(others)], trial)
     abeam = trial.rng.choice([-0.35, 0.35]) * trial.ship.length
 
     def edit(scene: Scene) -> Scene:
         return replace(scene, ships=(*scene.ships, _afloat(other, scene, abeam)))
 
     return faulty(trial.staged("beside", indices_of(trial.before + trial.during), edit=edit))
+
+
+def _built(other: OtherShip, trial: Trial) -> Ship:
+    return built_for_seed(other(trial.ship), trial.clip.scenario.world, trial.seed)
 
 
 def _afloat(other: Ship, scene: Scene, abeam: float) -> tuple[Ship, Pose]:
