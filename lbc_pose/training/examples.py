@@ -72,8 +72,9 @@ class Examples:
         """Patches, their landmarks (NaN where absent) and each landmark's weight."""
         examples = []
         for _ in range(count):
-            view = self._draw(rng, empty_share=0.12)
-            crop, slack = view.crop, rng.choice([0.5, 1.0, 1.0, 2.0])
+            view = self._draw(rng, empty_share=0.18)
+            # The detector frames other vessels less well than ours.
+            crop, slack = view.crop, rng.choice([0.5, 1.0, 1.0, 2.0 if view.shows_ship else 4.0])
             x, y = rng.normal((crop.x, crop.y), 0.035 * slack * crop.cell * crop.width)
             window = Window(x, y, crop.cell * np.exp(rng.normal(0.02 * slack, 0.08 * slack)))
             patch, points = self._patch(rng, view, window, view.pixels)

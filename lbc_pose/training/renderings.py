@@ -50,7 +50,7 @@ class RandomRenderer:
 
     def _vessels(self, rng: Rng, ours: Vessel | None, world_from_ship: Pose) -> list[tuple[Vessel, Pose]]:
         placed = [(ours, world_from_ship)] if ours else []
-        if rng.uniform() < (0.1 if ours else 0.75):
+        if rng.uniform() < (0.1 if ours else 0.8):
             aside = rng.choice([-1, 1]) * rng.uniform(0.35, 1.0) * self._ship.length if ours else 0.0
             turned = Pose(rotation_from_euler(0, 0, rng.normal(0, 0.08)), np.array([0.0, aside, 0.0]))
             placed.insert(0, (self._fleet.other(rng), world_from_ship @ turned))

@@ -1,5 +1,6 @@
 """The resumable training loop."""
 
+import copy
 import logging
 import pickle
 import time
@@ -23,6 +24,9 @@ from lbc_pose.training.optimiser import Muon
 CROPS_PER_STEP, OVERVIEWS_PER_STEP = 32, 12
 CHECKPOINT_SECONDS = 60.0
 WARM_UP_STEPS, COOL_DOWN_SHARE = 40, 0.6
+# Training shows our ship far more often than a flight can be sure to, and taking another for it costs more
+# than missing it. So the exported network wants these odds before it calls a landmark present.
+REQUIRED_ODDS = 20.0
 TRAINING_STREAM = 0x7EA1  # keeps training's random numbers apart from every simulated approach's
 
 
@@ -82,7 +86,9 @@ class Trainer:
     def export(self, folder: Path) -> None:
         self._networks.eval().cpu()
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-        for name, network in self._networks.items():
+        exported = copy.deepcopy(self._networks)
+        exported.get_parameter("landmarks.head.bias").data -= np.log(REQUIRED_ODDS)
+        for name, network in exported.items():
             sides = {axis: 16 * torch.export.Dim(f"blocks_{axis}", min=2, max=512) for axis in (2, 3)}
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
