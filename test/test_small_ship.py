@@ -1,12 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
+from lbc_pose.perception.detector import LandmarkDetector, confident
 from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.sightings import Sighting
 from lbc_pose.ship.small import write_small_ship
+from lbc_pose.simulation.approach import Approach
+from lbc_pose.simulation.as_built import built_for_seed
+from lbc_pose.simulation.scenario import SCENARIOS
 
 
 @pytest.fixture(scope="module")
@@ -26,3 +32,33 @@ def test_enough_landmarks_show_through_an_80_degree_lens(small_ship, distance):
             small_ship, Camera.pinhole(640, 480, 381.0), Pose.looking_at(distance * way, np.zeros(3))
         )
         assert view.locate(small_ship.landmarks)[1].sum() >= 12
+
+
+def first_sights(ship, shown, distance):
+    """For a few seeds: the landmarks found in the first frame, and where they truly are."""
+    detector = LandmarkDetector(ship, threads=1)
+    for seed in range(5):
+        scenario = replace(
+            SCENARIOS["small_ship"].fitted_to(ship), seed=seed, start_range=distance, end_range=2.0
+        )
+        approach = Approach(ship, scenario, built=built_for_seed(shown, scenario.world, seed))
+        frame = approach.frame(0)
+        true_points = approach.truth(frame.stamp_ns).apply(approach.built.landmarks)
+        yield detector.detect(frame).points, frame.camera.project(true_points)
+
+
+@pytest.mark.parametrize("distance", [3.0, 8.0, 40.0])
+def test_the_networks_find_it_whether_or_not_it_overflows_the_frame(small_ship, distance):
+    good = [
+        np.sum(confident(found) & (np.linalg.norm(found[:, :2] - truth, axis=1) < 10)) if len(found) else 0
+        for found, truth in first_sights(small_ship, small_ship, distance)
+    ]
+    assert sorted(good)[1] >= 10  # a blade may spoil one frame
+
+
+@pytest.mark.parametrize("distance", [4.0, 25.0])
+def test_the_networks_pass_over_its_mirror_image(small_ship, distance):
+    mirrored = replace(
+        small_ship, mesh=replace(small_ship.mesh, vertices=small_ship.mesh.vertices * (1, -1, 1))
+    )
+    assert sum(bool(len(found)) for found, _ in first_sights(small_ship, mirrored, distance)) <= 1

@@ -55,7 +55,8 @@ class LandmarkDetector:
                 points = self._locate(frame, window)
                 recentred = Window.around(points[confident(points), :2], frame.camera)
                 if recentred and not _frames_alike(window, recentred):
-                    points = max(points, self._locate(frame, recentred), key=_score)
+                    # Our ship looks more like itself when it is framed well; a chance likeness does not.
+                    window, points = recentred, self._locate(frame, recentred)
                 if confident(points).sum() < MIN_LANDMARKS:
                     continue
                 sharp = bool(np.median(points[confident(points), 3]) < 3 * SHARP_SIGMA * window.cell)
