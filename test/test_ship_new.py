@@ -145,7 +145,7 @@ def test_every_format_gives_the_same_shape(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["obj", "glb"])
-def test_materials_keep_their_colour_and_textures_turn_plain(tmp_path, suffix):
+def test_materials_keep_their_colour_and_textures_load_plain(tmp_path, suffix):
     hull, house = parts()[:2]
     random = np.random.default_rng(0)
     picture = Image.fromarray(random.integers(0, 255, (16, 16, 3), np.uint8))

@@ -15,7 +15,7 @@ from lbc_pose.recordings.calibration import read_camera
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.scenario import Scenario
 from lbc_pose.simulation.world import WORLDS
-from lbc_pose.training.course import can_train, train_ship
+from lbc_pose.training.course import DEFAULT_STEPS, can_train, train_ship
 from lbc_pose.training.envelope import FIELDS_OF_VIEW, RANGES_IN_LENGTHS, Envelope
 from lbc_pose.training.examples import Examples
 from lbc_pose.training.inputs import read_backgrounds, read_posed_frames
@@ -25,7 +25,7 @@ FIRST_REPORT_SEED = 1000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ship", type=Path, metavar="SHIP_DIR")
-    parser.add_argument("--steps", type=int, default=2500, help="default: %(default)s")
+    parser.add_argument("--steps", type=int, default=DEFAULT_STEPS, help="default: %(default)s")
     parser.add_argument("--world", choices=WORLDS, default="ordinary", help="default: %(default)s")
     lens = parser.add_mutually_exclusive_group()
     lens.add_argument("--camera", type=Path, metavar="FILE", help="its calibration")
@@ -89,7 +89,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
 
     plan = Plan(range(FIRST_REPORT_SEED, FIRST_REPORT_SEED + arguments.report_starts), arguments.ship)
-    scenario = Scenario(sector=sector)
+    scenario = Scenario(sector=sector, world=WORLDS[arguments.world])
     outcome = acquisition.run(plan, replace(scenario, camera=camera or scenario.camera), (near, far))
     outcome.save(
         arguments.ship / "training" / "report", {"steps": steps, "ship_fingerprint": ship.fingerprint}

@@ -8,6 +8,8 @@ from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.model import Ship
 from lbc_pose.training.examples import Examples
 
+DEFAULT_STEPS = 6000
+
 
 def can_train() -> bool:
     return all(map(importlib.util.find_spec, ("torch", "onnx", "onnxscript")))

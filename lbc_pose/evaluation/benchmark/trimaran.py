@@ -19,14 +19,14 @@ from lbc_pose.ship.model import Ship
 from lbc_pose.ship.paint import PLAIN_GREY
 from lbc_pose.ship.rays import RayCaster
 from lbc_pose.simulation.parts import Parts
-from lbc_pose.training.course import can_train, train_ship
+from lbc_pose.training.course import DEFAULT_STEPS, can_train, train_ship
 from lbc_pose.training.envelope import RANGES_IN_LENGTHS, Envelope
 from lbc_pose.training.examples import Examples
 
 SOURCE = Path("textured", "rv_triton", "rv_triton.obj")
 CACHE = Path("out", "trimaran")
 AFLOAT = "afloat"  # the textured ship's folder, inside the plain one's
-LANDMARKS, STEPS = 20, 6000
+LANDMARKS = 20
 
 SHIP_FROM_FILE = np.array([(1, 0, 0), (0, 0, -1), (0, 1, 0)])
 SPOT = np.array([-25.345, 5.414, 0.01])  # in the file: on the deck, at the centre of the painted circle
@@ -75,7 +75,7 @@ def write_trimaran(source: Path, folder: Path) -> None:
 def _train(folder: Path) -> None:
     ship = Ship.load(folder)
     near, far = ship.length * np.array(RANGES_IN_LENGTHS)
-    train_ship(ship, folder, Examples(ship, Envelope.around(ship.sector, (near, far))), STEPS)
+    train_ship(ship, folder, Examples(ship, Envelope.around(ship.sector, (near, far))), DEFAULT_STEPS)
 
 
 def _structure(mesh: Mesh, materials: list[np.ndarray]) -> Mesh:
