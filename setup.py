@@ -31,7 +31,6 @@ setup(
     install_requires=[
         "apsw",
         "backports.zstd; python_version<'3.14'",
-        "filterpy",
         "matplotlib",
         "numba>=0.61,<0.69",  # compiled.py uses its internals
         "numpy",
@@ -58,7 +57,7 @@ setup(
         "genicam": ["harvesters", "genicam==1.6.0"],
         "gpu": ["onnxruntime-gpu"],
         "train": ["torch", "onnx", "onnxscript"],
-        "dev": ["evo", "mypy", "pytest", "ruff", "types-PyYAML"],
+        "dev": ["evo", "filterpy", "mypy", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [

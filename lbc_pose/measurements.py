@@ -59,6 +59,7 @@ class Laser:
     sigma: float = 0.5
     direction_sigma: float = 2e-5  # radians
     time_offset: float = 0.0  # seconds that a source of readings adds to their stamps, to match the camera's
+    max_range: float = 50_000.0  # metres, beyond which no return is expected
 
 
 Measurement = Frame | RangeReading | ImuSample

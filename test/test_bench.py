@@ -180,7 +180,7 @@ def test_what_a_sweep_cannot_show_gets_a_wide_sigma(rig, ship):
 
 
 def test_the_simulated_bench_recovers_its_mount_from_images(tmp_path, rig, capsys):
-    (tmp_path / "short.yaml").write_text("bench: {sweep_stops: [3, 2, 3], frames_per_stop: 3}")
+    (tmp_path / "short.yaml").write_text("bench: {sweep_stops: [3, 2, 3], frames_per_stop: 4}")
     out = tmp_path / "run"
     assert (
         main(

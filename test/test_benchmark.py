@@ -9,7 +9,8 @@ import pytest
 
 from lbc_pose.cli.main import main
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.results import Estimate, State
+from lbc_pose.estimation.results import Estimate
+from lbc_pose.estimation.states import State
 from lbc_pose.evaluation.benchmark import consistency, faults, filtering, scores, speed, stages, trial
 from lbc_pose.evaluation.benchmark.clips import Clip, Step
 from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
@@ -17,6 +18,7 @@ from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Laser
 from lbc_pose.ship.mesh import Mesh
+from lbc_pose.simulation.obstructions import Obstructions
 
 TRUTH = Pose.looking_at(np.array([-900.0, 40, 60]), np.array([-20.0, 3, 0]))
 COVARIANCE = np.diag([0.1, 0.1, 0.5, 1e-3, 1e-3, 1e-4]) ** 2
@@ -30,7 +32,10 @@ QUICK_FAULTS = [
     "Frozen image",
     "Stamps run backwards",
     "Clock jumps back, as in a looping bag",
-    "Focal length 2 % long",
+    "Frozen image with compression",
+    "Other ship: ours at 80 % size, from the start",
+    "Each answer of the detector offered again and again",
+    "IMU in degrees a second, predictions",
     "Laser stuck",
     "Laser NaN",
     "Laser reads the sea",
@@ -84,9 +89,7 @@ def test_an_estimator_that_never_lets_go_or_crashes_is_caught(quick_trial, monke
             raise ZeroDivisionError
         return Estimate(0, State.TRACKING, "", quick_trial.clip.approach.truth(frame.stamp_ns), COVARIANCE)
 
-    stubborn = SimpleNamespace(
-        process=process, add_range=id, stage_ms={}, tracker=SimpleNamespace(fused_pose=None)
-    )
+    stubborn = SimpleNamespace(process=process, add_range=id, stage_ms={}, track=SimpleNamespace(pose=None))
     monkeypatch.setattr(trial, "Estimator", lambda *_, **__: stubborn)
     cases = faults.cases(quick_trial.plan)
     white, black = (quick_trial.play(name, cases[name]) for name in ("White frames", "Black frames"))
@@ -179,7 +182,9 @@ def test_clips_in_which_a_wrong_pose_fits_the_edges(name, seed):
 
 def test_without_a_fault_the_quick_trial_is_tracked(quick_trial):
     records = quick_trial.play("clean", lambda staged: staged.steps).records
-    assert records["valid"][len(quick_trial.before) :].all()
+    blades = Obstructions(quick_trial.clip.scenario)
+    clear = [not blades.has_blade(step.index) for step in quick_trial.steps]
+    assert records["valid"][clear][len(quick_trial.before) :].all()
 
 
 def test_no_photo_or_outside_ship_gives_a_pose(quick_trial, outside_data):

@@ -3,7 +3,7 @@ import pytest
 from numba import errors
 
 from lbc_pose.compiled import helper, kernel, scratch, sources_digest
-from lbc_pose.estimation.edge_search import _median
+from lbc_pose.geometry.small_matrices import median
 
 
 @helper
@@ -51,4 +51,4 @@ def test_the_median_is_the_upper_one():
     rng = np.random.default_rng(0)
     for count in range(1, 40):
         values = rng.integers(0, 12, count).astype(np.float32)
-        assert _median(values) == np.sort(values)[count // 2]
+        assert median(values) == np.sort(values)[count // 2]

@@ -5,13 +5,16 @@ import pytest
 
 from lbc_pose.estimation.filter import PoseFilter
 from lbc_pose.estimation.guidance import GuidanceSettings, LandingGuidance
-from lbc_pose.estimation.results import Estimate, RangeFix, State, Track
+from lbc_pose.estimation.results import Estimate, LastingError, Track
+from lbc_pose.estimation.states import Cause, State
+from lbc_pose.evaluation.benchmark import imu_faults
 from lbc_pose.evaluation.metrics import nees, pose_error
 from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
 from lbc_pose.geometry.rotation import rotation_from_euler
 from lbc_pose.measurements import NS_PER_S, ImuSample
 from lbc_pose.simulation.approach import START_NS, Approach
 from lbc_pose.simulation.scenario import Scenario
+from lbc_pose.simulation.world import EXACT
 
 SIGMAS = np.array([0.01, 0.01, 0.8, 2e-4, 2e-4, 5e-4])
 PERIOD_NS = 40_000_000
@@ -19,15 +22,14 @@ PERIOD_NS = 40_000_000
 
 @pytest.fixture(scope="module")
 def flown(ship):
-    """Tracks with a laser fix in every third, and the truth."""
-    approach, rng, pairs = Approach(ship, Scenario(seed=3)), np.random.default_rng(0), []
+    """Tracks and the truth."""
+    approach, rng, pairs = Approach(ship, Scenario(seed=3, world=EXACT)), np.random.default_rng(0), []
     for index in range(100):
         stamp = START_NS + index * PERIOD_NS
         truth = approach.truth(stamp)
-        fix = None if index % 3 else RangeFix(stamp, rng.normal(truth.distance, 0.5), 0.5)
         pairs.append(
             (
-                Track(stamp, True, "", truth.stepped(rng.normal(0, 0.6 * SIGMAS)), np.diag(SIGMAS**2), fix),
+                Track(stamp, True, "", truth.stepped(rng.normal(0, 0.6 * SIGMAS)), np.diag(SIGMAS**2)),
                 truth,
             )
         )
@@ -82,6 +84,69 @@ def test_prediction_follows_the_motion_until_the_watchdog_fires(flown):
     assert pose_filter.predict(track.stamp_ns).pose.distance == pytest.approx(truth.distance, abs=1.5)
     silent = pose_filter.predict(track.stamp_ns + NS_PER_S)
     assert not silent.valid and "silent" in silent.reason
+
+
+def test_averaging_does_not_shrink_an_error_that_repeats(flown):
+    lasting = LastingError(np.diag([1.0, 1.0, 36.0, 1e-6, 1e-6, 1e-6]), np.zeros((0, 4, 6)))
+    last = fed(replace(track, lasting=lasting) for track, _ in flown)[1][-1]
+    assert 6.0 < last.covariance[2, 2] ** 0.5 < 6.1
+    assert last.protection.translation == pytest.approx(3.29 * 6.2, rel=0.03)
+    assert last.velocity_covariance[0, 0] ** 0.5 > 55 * 6.0 / last.pose.distance
+
+
+def test_a_pose_is_invalid_once_its_protection_level_passes_the_limit(flown):
+    lasting = LastingError(np.diag([0, 0, 15.0, 0, 0, 0]) ** 2, np.zeros((0, 4, 6)))
+    last = fed(replace(track, lasting=lasting) for track, _ in flown[:5])[1][-1]
+    assert (last.state, last.cause) == (State.CONFIRMING, Cause.PROTECTION)
+
+
+@pytest.fixture(scope="module")
+def foreseen(ship, flown):
+    """With an IMU that has a fault: the errors of predictions 40 ms ahead, in sigmas, and the last one."""
+    samples = list(
+        Approach(ship, Scenario(seed=3, world=EXACT, imu_rate=200.0, max_frames=130)).imu_samples()
+    )[:800]
+
+    def predict(name):
+        pose_filter, errors, sigmas = PoseFilter(), [], []
+        for index, (track, truth) in enumerate(flown):
+            for i in range(max(8 * index - 7, 0), 8 * index + 1):
+                if sample := imu_faults.EDITS[name](samples, i):
+                    pose_filter.add_imu(sample)
+            ahead = pose_filter.predict(track.stamp_ns)
+            if index > 10:
+                assert ahead.valid
+                errors.append(ahead.pose.minus(truth))
+                sigmas.append(np.sqrt(ahead.covariance.diagonal()))
+            pose_filter.update(track)
+        return np.sqrt(np.mean(np.square(errors)[:, :2])), np.abs(errors) / sigmas, ahead
+
+    return predict
+
+
+def test_a_sound_imu_sharpens_predictions(foreseen):
+    error, in_sigmas, last = foreseen("IMU sound")
+    assert error < 0.6 * foreseen("No IMU")[0]
+    assert (in_sigmas < 3).mean() > 0.97 and not last.imu_fault
+
+
+@pytest.mark.parametrize(
+    ("name", "named"),
+    [
+        ("IMU in degrees a second", "units"),
+        ("IMU in g", "m/s²"),
+        ("IMU's gyro in other axes", "axes"),
+        ("IMU with w first", "w comes last"),
+        ("IMU freezes", "frozen"),
+        ("IMU at 10 Hz", "slow"),
+        ("IMU with gaps", ""),
+        ("IMU 45 ms late", ""),
+    ],
+)
+def test_no_imu_fault_is_worse_than_no_imu(foreseen, name, named):
+    error, in_sigmas, last = foreseen(name)
+    assert error < 1.05 * foreseen("No IMU")[0]
+    assert (in_sigmas < 3).mean() > 0.97 and named in last.imu_fault
 
 
 def estimate_at(eye, sigma=0.1, stamp_ns=0):

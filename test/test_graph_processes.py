@@ -68,7 +68,9 @@ def test_separate_processes_find_the_deck_survive_a_kill_and_stop_cleanly(ship, 
 
     truth_at = {stamp_ns_of(truth.header): pose_in(truth.pose) for _, truth in truths}
     errors = [pose_error(pose_in(pose.pose.pose), truth_at[stamp_ns_of(pose.header)]) for _, pose in poses]
-    assert len(errors) > 15 and not any(error.misleading for error in errors)
+    assert (
+        len(errors) > 15 and max(max(error.rotation_deg, error.translation_percent) for error in errors) < 2
+    )
     assert np.mean([error.rotation_deg for error in errors]) < 0.4
     assert np.mean([error.translation_percent for error in errors]) < 0.2
 

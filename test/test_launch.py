@@ -13,7 +13,7 @@ import launch_testing.asserts
 import ros_support
 
 import launch
-from lbc_pose.evaluation.metrics import pose_error
+from lbc_pose.evaluation.metrics import exceeds_limits
 from lbc_pose.nodes import topics
 from lbc_pose.recordings.messages import pose_from, stamp_ns_of
 from lbc_pose.resources import share_directory
@@ -43,7 +43,7 @@ class TestRunning(unittest.TestCase):
         truth_at = {stamp_ns_of(truth.header): truth.pose for truth in truths}
         for message in poses[1:-1]:
             both = message.pose.pose, truth_at[stamp_ns_of(message.header)]
-            assert not pose_error(*(pose_from(pose.position, pose.orientation) for pose in both)).misleading
+            assert not exceeds_limits(*(pose_from(pose.position, pose.orientation) for pose in both))
 
 
 @launch_testing.post_shutdown_test()

@@ -140,11 +140,14 @@ def test_stamps_from_another_clock_give_no_prediction(flight, lag_s, side):
 def test_the_imu_gives_the_deck_s_attitude_unless_its_frame_is_wrong(flight):
     test = flight.test
     guidance, imu = test.messages(topics.GUIDANCE), test.output(topics.IMU)
-    world_from_body = rotation_from_euler(0.03, 0.0, 0.0) @ HEADING
+    world_from_body, rng = rotation_from_euler(0.03, 0.0, 0.0) @ HEADING, np.random.default_rng(0)
 
     def step(frame_id="base_link"):
         sample = ImuSample(
-            flight.stamp_ns + 3 * STEP_NS, np.zeros(3), 9.80665 * world_from_body[2], world_from_body
+            flight.stamp_ns + 3 * STEP_NS,
+            rng.normal(0, 1e-4, 3),
+            9.80665 * world_from_body[2],
+            world_from_body,
         )
         imu.publish(imu_message(sample, frame_id))
         flight.step()

@@ -10,7 +10,8 @@ from sensor_msgs.msg import PointCloud2
 
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.guidance import Guidance
-from lbc_pose.estimation.results import Candidates, Estimate, RangeFix, State, Track
+from lbc_pose.estimation.results import Candidates, Estimate, LastingError, Protection, Track
+from lbc_pose.estimation.states import Cause, State
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.nodes.records import read_record, record_message
@@ -20,14 +21,23 @@ STAMP_NS = 1_700_000_000_123_456_789  # more digits than a float holds
 RNG = np.random.default_rng(0)
 POSE = Pose.from_quaternion(RNG.normal(size=4), RNG.normal(size=3))
 MATRIX = RNG.normal(size=(6, 6))
-TRACK = Track(STAMP_NS, True, "", POSE, MATRIX, RangeFix(STAMP_NS - 1, 1500.5, 0.5))
+TRACK = Track(
+    STAMP_NS,
+    True,
+    "",
+    POSE,
+    MATRIX,
+    LastingError(MATRIX, MATRIX[None, :4], 0.1, 2.0),
+    calibration=MATRIX[:, :2],
+)
 
 
 @pytest.mark.parametrize(
     "value",
     [
         TRACK,
-        Track(0, False, "0.3° out"),
+        Track(0, False, "0.3° out", cause=Cause.FROZEN, laser_fault="silent"),
+        Estimate(0, State.TRACKING, "", protection=Protection(1.0, 2.0, 3.0, 4.0)),
         Landmarks(
             STAMP_NS, Camera(64, 48, 1.0, 2.0, 3.0, 4.0, "equidistant", (0.1, 0.2, 0.3, 0.4)), MATRIX[:, :4]
         ),
@@ -45,6 +55,17 @@ def test_a_result_crosses_ros_unchanged(value):
     record = read_record(type(value), deserialize_message(sent, PointCloud2))
     np.testing.assert_equal(dataclasses.asdict(record.value), dataclasses.asdict(value))
     assert (record.frame_id, record.ms) == ("optical", 1.5)
+
+
+def test_a_record_of_the_first_release_still_opens():
+    first = dataclasses.make_dataclass("Estimate", [("stamp_ns", int), ("state", State), ("reason", str)])
+    estimate = read_record(Estimate, record_message(first(STAMP_NS, State.LOST, "why"), "")).value
+    assert (estimate.reason, estimate.cause, estimate.protection, estimate.imu_fault) == (
+        "why",
+        Cause.NONE,
+        None,
+        "",
+    )
 
 
 def test_other_point_clouds_are_refused():

@@ -11,7 +11,8 @@ from lbc_pose.bench.fit import DELAY, MIDDLE_ZERO, MOUNT, GimbalTrack, RigFit, f
 from lbc_pose.bench.log import Row, Setup, read_rows
 from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.estimation.filter import FilterSettings
-from lbc_pose.evaluation.metrics import pose_error
+from lbc_pose.estimation.tracker import TrackerSettings
+from lbc_pose.evaluation.metrics import exceeds_limits, pose_error
 from lbc_pose.files import atomic_path
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import log_rotation
@@ -34,7 +35,9 @@ def score_bench(folder: Path, ship: Ship) -> dict[str, Any]:
     setup, rows = Setup.read(folder), read_rows(folder)
     recording = open_recording(folder)
     smoothing = STEPPING_DECK if setup.continuous else FilterSettings()
-    estimator, estimates = Estimator(ship, recording.laser, filter_settings=smoothing), {}
+    tracking = TrackerSettings(may_stop_dead=True)
+    estimator = Estimator(ship, recording.laser, filter_settings=smoothing, tracker_settings=tracking)
+    estimates = {}
     with tqdm(
         total=recording.frame_count, desc="scoring", unit="frame", disable=None, leave=False
     ) as progress:
@@ -67,7 +70,7 @@ def score_poses(
         "frames_fitted": len(fitting),
         "frames_held_out": sum(row.group % 2 for row in rows),
         "frames_scored": len(pairs),
-        "misleading": sum(pose_error(*pair).misleading for pair in pairs),
+        "misleading": sum(exceeds_limits(*pair) for pair in pairs),
         "camera_from_base": [
             *fit.camera_from_base.translation.tolist(),
             *fit.camera_from_base.quaternion.tolist(),

@@ -162,8 +162,9 @@ def _boresight(arguments: argparse.Namespace) -> None:
             readings.append(item)
         elif isinstance(item, Frame):
             estimate = estimator.process(item)
-            if estimate.valid and estimate.pose is not None and estimate.covariance is not None:
-                poses.append((item.stamp_ns, estimate.pose, estimate.covariance))
+            # The beam is placed in the image, so the errors that the calibration leaves in every pose cancel.
+            if estimate.valid and estimate.pose is not None and estimator.track.covariance is not None:
+                poses.append((item.stamp_ns, estimate.pose, estimator.track.covariance))
     fit = refine_boresight(ship, recording.laser, poses, readings)
     write_laser(arguments.out, fit.laser)
     angles = angles_of(fit.laser.direction)

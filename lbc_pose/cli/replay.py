@@ -15,6 +15,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.guidance import GuidanceSettings, LandingGuidance
+from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.evaluation.replay import replay
 from lbc_pose.evaluation.report import REPORT, RESULT_FILES, RunReport
 from lbc_pose.evaluation.summary import summary_text
@@ -30,7 +31,8 @@ from lbc_pose.ship.model import Ship
 SETTINGS = {
     "camera mounting": Mounting,
     "glide path and wave-off": GuidanceSettings,
-    "filter": FilterSettings,
+    "errors that repeat, and the tracker": TrackerSettings,
+    "alert limits and filter": FilterSettings,
 }
 
 
@@ -39,7 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="folder for the results")
     parser.add_argument("--ship", type=Path, help="ship folder (default: the bundled ship)")
     parser.add_argument(
-        "--config", type=Path, help="take ship, mounting, glide path and filter from the nodes' YAML file"
+        "--config",
+        type=Path,
+        help="take ship, mounting, glide path, tracker and filter from the nodes' YAML file",
     )
     parser.add_argument("--bag", type=Path, help="also write the results as a bag, in this new folder")
     parser.add_argument("--video", type=Path, help="also write the overlay to this .mp4 or .avi file")
@@ -82,7 +86,10 @@ def run(arguments: argparse.Namespace) -> None:
         report = stack.enter_context(
             RunReport(arguments.out, ship, str(arguments.input), recording.frame_count)
         )
-        estimator = Estimator(ship, recording.laser, arguments.threads, filter_settings)
+        tracking = TrackerSettings(**values[TrackerSettings])
+        estimator = Estimator(
+            ship, recording.laser, arguments.threads, filter_settings, tracker_settings=tracking
+        )
         report.notes = recording.notes
         results = replay(recording.entries(), estimator, landing)
         progress = tqdm(results, total=recording.frame_count, unit="frame", disable=None, leave=False)
@@ -109,7 +116,7 @@ def _configured(config: Path | None, kind: type) -> dict[str, Any]:
     sections, known = read_sections(config), limits_of(kind)
     values = {}
     try:
-        for node in (EVERY_NODE, "ekf_filter", "landing_guidance"):
+        for node in (EVERY_NODE, "region_tracker", "ekf_filter", "landing_guidance"):
             for name, value in sections.get(node, {}).items():
                 if name in known:
                     values[name] = value

@@ -1,18 +1,25 @@
 """The whole chain in one process: frames, ranges and IMU samples in, estimates out."""
 
+from collections import deque
 from time import perf_counter
 
 from lbc_pose.estimation.filter import FilterSettings, PoseFilter
-from lbc_pose.estimation.results import Estimate, Track
+from lbc_pose.estimation.results import Candidates, Estimate, Track
 from lbc_pose.estimation.solver import PoseSolver
-from lbc_pose.estimation.tracker import Tracker
-from lbc_pose.measurements import Frame, ImuSample, Laser, RangeReading
+from lbc_pose.estimation.tracker import Tracker, TrackerSettings
+from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, Laser, RangeReading
 from lbc_pose.perception.detector import LandmarkDetector
 from lbc_pose.ship.model import Ship
 
+DETECTOR_DELAY_S = 0.02
+
 
 class Estimator:
-    """`laser` is None when none is fitted. Give measurements in the order of their stamps."""
+    """`laser` is None when none is fitted. Give measurements in the order of their stamps.
+
+    It drives the same classes as the nodes do, in the same way: the networks' answer to one frame reaches the
+    tracker with a later one, after `detector_delay_s` by the stamps.
+    """
 
     def __init__(
         self,
@@ -20,14 +27,17 @@ class Estimator:
         laser: Laser | None,
         threads: int = 2,
         filter_settings: FilterSettings | None = None,
-        cues: str = "edges",
+        cues: str = "both",
+        tracker_settings: TrackerSettings | None = None,
     ) -> None:
         self.detector = LandmarkDetector(ship, threads)
         self.solver = PoseSolver(ship, laser)
-        self.tracker = Tracker(ship, laser, cues)
+        self.tracker = Tracker(ship, laser, cues, tracker_settings or TrackerSettings())
         self.filter = PoseFilter(filter_settings or FilterSettings())
+        self.detector_delay_s = DETECTOR_DELAY_S
         self.track = Track(0, False, "no frame has been tracked yet")  # the last frame's, unfiltered
         self.stage_ms: dict[str, float] = {}  # of the stages that the last frame needed
+        self._answers: deque[Candidates] = deque(maxlen=64)
         self._lap_start = 0.0
 
     def add_range(self, reading: RangeReading) -> None:
@@ -39,18 +49,18 @@ class Estimator:
 
     def process(self, frame: Frame) -> Estimate:
         self.stage_ms, self._lap_start = {}, perf_counter()
+        answers = self._answers
+        while answers and abs(frame.stamp_ns - answers[0].stamp_ns) >= self.detector_delay_s * NS_PER_S:
+            self.tracker.offer(answers.popleft())
         self.track = self.tracker.track(frame)
         self._lap("track")
-        if self.tracker.wants_landmarks(frame.stamp_ns):
-            landmarks = self.detector.detect(frame)
-            self._lap("detect")
-            self.tracker.offer(self.solver.solve(landmarks))
-            self._lap("solve")
-            self.track = self.tracker.conclude()
-            self._lap("confirm")
         estimate = self.filter.update(self.track)
-        self.tracker.seed(estimate)
         self._lap("filter")
+        if self.tracker.request:
+            landmarks = self.detector.detect(self.tracker.request)
+            self._lap("detect")
+            answers.append(self.solver.solve(landmarks))
+            self._lap("solve")
         return estimate
 
     def _lap(self, stage: str) -> None:

@@ -1,26 +1,42 @@
-"""Fuses tracks over time, in whatever order they come, and decides what is valid."""
+"""Fuses tracks over time, in whatever order they come, and decides what is valid.
+
+One belief never sees the IMU, and gives every frame's pose. A second uses it, and gives the predictions only
+while it has been foreseeing the frames better. So no fault of an IMU is worse than having none.
+"""
 
 import math
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from lbc_pose.estimation import motion
-from lbc_pose.estimation.belief import Belief, Inertia, correct, first_belief, predicted, publish
-from lbc_pose.estimation.integrity import JUMPED, uncertainty_objection
-from lbc_pose.estimation.results import Estimate, RangeFix, State, Track
+from lbc_pose.estimation.belief import Belief, correct, first_belief, predicted, publish, with_imu_terms
+from lbc_pose.estimation.integrity.protection import AlertLimits
+from lbc_pose.estimation.results import IMU_TERMS, Estimate, LastingError, Protection, Track
+from lbc_pose.estimation.sensors.inertial import Inertia, Inertial
+from lbc_pose.estimation.states import Cause, Objection, State, next_state
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
-from lbc_pose.measurements import GRAVITY, NS_PER_S, ImuSample
+from lbc_pose.measurements import NS_PER_S, ImuSample
 from lbc_pose.settings import setting
 
 MAX_LATENESS_NS = NS_PER_S // 2  # an older track means that time has jumped back
 REFUSALS = 2  # after this many in a row, it is the filter that is doubted
-MAX_IMU_GAP_NS = NS_PER_S // 20
+GYRO_BIAS_SIGMA, IMU_CLOCK_SIGMA, FORCE_BIAS_SIGMA = 0.005, 0.01, 0.15  # rad/s, s and m/s²
+IMU_EVIDENCE = math.log(1000)  # for or against; the test keeps no more, so that it soon sees a change
+IMU_ALLOWANCE = (
+    1.0  # a sound IMU may not help, as it misses fast vibration, but it does not do worse than this
+)
+IMU_SEPARATION = 16.3  # chi-square of the two predictions' turns: one false alarm in a thousand
+
+NO_LASTING_ERROR = LastingError(np.zeros((6, 6)), np.zeros((0, 4, 6)))
+JUMPED = Objection(Cause.JUMP, "the pose jumped further than the aircraft can move")
+IMU_DISAGREES = "the IMU disagrees with the camera: check its units, axes, mounting and clock"
 
 
 @dataclass(frozen=True)
-class FilterSettings:
+class FilterSettings(AlertLimits):
     timeout_s: float = setting(0.3, "Seconds without a track before a prediction is invalid", 0.05, 5.0)
     coast_s: float = setting(
         0.5, "Seconds for which an invalid prediction is still given after a loss", 0.0, 2.0
@@ -31,32 +47,42 @@ class FilterSettings:
     deck_jerk_sigma: float = setting(
         0.015, "Unforeseen change of the deck's angular acceleration in a second, rad/s²", 1e-4, 10.0
     )
-    focal_sigma: float = setting(
-        2e-4, "Uncertainty of the focal length and the mesh's size, as a share", 1e-6, 0.01
-    )
-    boresight_sigma_deg: float = setting(
-        2e-4, "Uncertainty of the calibrated optical axis, degrees", 0.0, 1.0
-    )
-    mesh_sigma: float = setting(1e-3, "Uncertainty of the landing spot's place on the mesh, metres", 0.0, 5.0)
+    mounting_sigma_deg: float = setting(0.5, "Uncertainty of `camera_rpy_deg`, degrees", 0.0, 10.0)
     body_from_camera: Pose = field(default=FORWARD_CAMERA)
+
+
+class Fused(NamedTuple):
+    """The filter after a track."""
+
+    track: Track
+    belief: Belief
+    aided: Belief | None = None
+    imu_evidence: float = 0.0  # the log of the likelihood ratio of `aided` to `belief`
+    imu_doubt: float = 0.0  # the same the other way, less IMU_ALLOWANCE a frame
+    imu_fault: str = ""
 
 
 class PoseFilter:
     def __init__(self, settings: FilterSettings = FilterSettings()) -> None:
         self._settings = settings
-        self._imu: deque[ImuSample] = deque(maxlen=2048)
-        self._fused: deque[tuple[Track, Belief]] = deque(maxlen=256)
+        self._imu = Inertial(settings.body_from_camera.rotation)
+        sigmas = math.radians(settings.mounting_sigma_deg), GYRO_BIAS_SIGMA, IMU_CLOCK_SIGMA, FORCE_BIAS_SIGMA
+        # The IMU's terms and their covariance, as last trusted. They outlive any track.
+        self._imu_terms = (
+            np.zeros(motion.AIDED_SIZE - motion.SIZE),
+            np.diag(np.repeat(sigmas, (3, 3, 1, 3)) ** 2),
+        )
+        self._fused: deque[Fused] = deque(maxlen=256)
         self._newest: Track | None = None
-        self._newest_estimate = Estimate(0, State.SEARCHING, "no frame has been tracked yet")
+        self._newest_estimate = Estimate(
+            0, State.SEARCHING, "no frame has been tracked yet", cause=Cause.SILENT
+        )
         self._refusals = 0
-        self._has_tracked = False
+        self._state = State.SEARCHING
         self._compile()
 
     def add_imu(self, sample: ImuSample) -> None:
-        if self._imu and sample.stamp_ns < self._imu[-1].stamp_ns:
-            self._imu.clear()
-        if np.isfinite(sample.angular_velocity).all() and np.isfinite(sample.specific_force).all():
-            self._imu.append(sample)
+        self._imu.add(sample)
 
     def update(self, track: Track) -> Estimate:
         """The estimate at the track's own stamp, from it and the tracks before it."""
@@ -64,16 +90,18 @@ class PoseFilter:
             self._fused.clear()
             self._newest = None
         later = []
-        while self._fused and self._fused[-1][0].stamp_ns > track.stamp_ns:
+        while self._fused and self._fused[-1].track.stamp_ns > track.stamp_ns:
             later.append(self._fused.pop())
         estimate = self._step(track, late=bool(later))
+        estimate.laser_fault = track.laser_fault
         while later:
             if estimate.valid:
-                self._fuse(later.pop()[0])
+                self._fuse(later.pop().track)
             else:
                 self._fused.append(later.pop())
         if not self._newest or track.stamp_ns >= self._newest.stamp_ns:
             self._newest, self._newest_estimate = track, estimate
+            self._state = estimate.state if estimate.valid or self._fused else self._state
         return estimate
 
     def predict(self, stamp_ns: int) -> Estimate:
@@ -81,16 +109,19 @@ class PoseFilter:
         newest = self._newest_estimate
         silence = abs(stamp_ns - newest.stamp_ns) / NS_PER_S
         if self._newest and silence > self._settings.timeout_s:
-            return self._coast(stamp_ns, "no track has come: the camera or the tracker is silent")
+            reason = "no track has come: the camera or the tracker is silent"
+            return self._coast(stamp_ns, Objection(Cause.SILENT, reason))
         if not newest.valid or not self._fused:
-            return self._coast(stamp_ns, newest.reason)
-        return self._estimate(self._predicted(stamp_ns), State.TRACKING, "")
+            return self._coast(stamp_ns, Objection(newest.cause, newest.reason))
+        return self._estimate(self._foreseen(stamp_ns), None, followed=True)
 
     def _step(self, track: Track, late: bool) -> Estimate:
         if not track.trusted:
-            return self._coast(track.stamp_ns, track.reason, followed=track.pose is not None)
-        if self._fused and self._fused[-1][0].stamp_ns == track.stamp_ns:
-            return self._coast(track.stamp_ns, "the track repeats the last one's stamp")
+            return self._coast(track.stamp_ns, Objection(track.cause, track.reason), track.pose is not None)
+        if self._fused and self._fused[-1].track.stamp_ns == track.stamp_ns:
+            return self._coast(
+                track.stamp_ns, Objection(Cause.STAMP, "the track repeats the last one's stamp")
+            )
         belief = self._fuse(track)
         if not belief and not late:
             self._refusals += 1
@@ -99,83 +130,97 @@ class PoseFilter:
                 belief = self._fuse(track)
         if not belief:
             return self._coast(track.stamp_ns, JUMPED, followed=True)
-        self._refusals, self._has_tracked = 0, True
-        return self._estimate(belief, State.TRACKING, "")
+        self._refusals = 0
+        return self._estimate(belief, None, followed=True)
 
     def _fuse(self, track: Track) -> Belief | None:
-        gap_ns = track.stamp_ns - self._fused[-1][0].stamp_ns if self._fused else 0
-        if 0 < gap_ns <= 2 * NS_PER_S:
-            belief, seconds = self._predicted(track.stamp_ns), gap_ns / NS_PER_S
+        last = self._fused[-1] if self._fused else None
+        seconds = (track.stamp_ns - last.track.stamp_ns) / NS_PER_S if last else 0.0
+        if last and 0 < seconds <= 2:
+            belief = self._predicted(last.belief, track.stamp_ns, None)
         else:
-            belief, seconds = first_belief(track, self._settings.focal_sigma), 0.0
-        if not correct(belief, track, seconds):
+            belief, last, seconds = first_belief(track), None, 0.0
+        if (log_density := correct(belief, track, seconds)) is None:
             return None
-        self._fused.append((track, belief))
+        fused = Fused(track, belief)
+        self._fused.append(self._aid(fused, last, log_density) if last and self._imu.is_fitted else fused)
         return belief
 
-    def _predicted(self, stamp_ns: int) -> Belief:
-        belief, settings = self._fused[-1][1], self._settings
-        inertia = self._inertia(belief.stamp_ns, stamp_ns) if self._imu else None
+    def _aid(self, now: Fused, last: Fused, unaided_log_density: float) -> Fused:
+        """Page's test of the IMU: does the belief that uses it foresee the frames better?"""
+        start_ns, stop_ns = last.track.stamp_ns, now.track.stamp_ns
+        inertia = self._imu.between(start_ns, stop_ns)
+        if isinstance(inertia, str):
+            return now._replace(imu_evidence=min(last.imu_evidence, 0.0), imu_fault=inertia)
+        aided = self._predicted(last.aided or with_imu_terms(last.belief, *self._imu_terms), stop_ns, inertia)
+        log_density = correct(aided, now.track, (stop_ns - start_ns) / NS_PER_S)
+        gain = -math.inf if log_density is None else log_density - unaided_log_density
+        gain = min(max(gain, -IMU_EVIDENCE / 2), IMU_EVIDENCE / 2)  # one jolt decides nothing
+        evidence = min(max(last.imu_evidence + gain, -IMU_EVIDENCE), IMU_EVIDENCE)
+        doubt = min(max(last.imu_doubt - gain - IMU_ALLOWANCE, 0.0), 2 * IMU_EVIDENCE)
+        if evidence == IMU_EVIDENCE:
+            self._imu_terms = aided.vector[motion.SIZE :], aided.covariance[motion.SIZE :, motion.SIZE :]
+        refuted = doubt > IMU_EVIDENCE or (last.imu_fault == IMU_DISAGREES and evidence < 0)
+        kept = None if log_density is None or doubt > IMU_EVIDENCE else aided  # or it has learnt the fault
+        return now._replace(
+            aided=kept, imu_evidence=evidence, imu_doubt=doubt, imu_fault=IMU_DISAGREES * refuted
+        )
+
+    def _predicted(self, belief: Belief, stamp_ns: int, inertia: Inertia | None) -> Belief:
+        settings = self._settings
         return predicted(belief, stamp_ns, settings.acceleration_sigma, settings.deck_jerk_sigma, inertia)
 
-    def _inertia(self, start_ns: int, stop_ns: int) -> Inertia | None:
-        samples = []
-        for sample in reversed(self._imu):
-            if sample.stamp_ns < start_ns:
-                break
-            if sample.stamp_ns <= stop_ns:
-                samples.append(sample)
-        if (
-            not samples
-            or max(stop_ns - samples[0].stamp_ns, samples[-1].stamp_ns - start_ns) > MAX_IMU_GAP_NS
-        ):
-            return None
-        body_from_camera, attitude = (
-            self._settings.body_from_camera.rotation,
-            samples[len(samples) // 2].world_from_body,
-        )
-        rate = sum(sample.angular_velocity for sample in samples) / len(samples)
-        force = sum(sample.specific_force for sample in samples) / len(samples)
-        return Inertia(
-            rate @ body_from_camera,
-            None if attitude is None else (force - GRAVITY * attitude[2]) @ body_from_camera,
+    def _foreseen(self, stamp_ns: int) -> Belief:
+        last = self._fused[-1]
+        unaided = self._predicted(last.belief, stamp_ns, None)
+        if not last.aided or last.imu_fault or last.imu_evidence < IMU_EVIDENCE / 2:
+            return unaided
+        inertia = self._imu.between(last.track.stamp_ns, stamp_ns)
+        if isinstance(inertia, str):
+            return unaided
+        # A fault that began since the last frame has not been tested yet.
+        aided = self._predicted(last.aided, stamp_ns, inertia)
+        apart = Pose(aided.rotation, np.zeros(3)).minus(Pose(unaided.rotation, np.zeros(3)))[3:]
+        return (
+            aided if apart @ np.linalg.solve(unaided.covariance[:3, :3], apart) < IMU_SEPARATION else unaided
         )
 
-    def _coast(self, stamp_ns: int, reason: str, followed: bool = False) -> Estimate:
-        age = (stamp_ns - self._fused[-1][0].stamp_ns) / NS_PER_S if self._fused else np.inf
+    def _coast(self, stamp_ns: int, objection: Objection, followed: bool = False) -> Estimate:
+        age = (stamp_ns - self._fused[-1].track.stamp_ns) / NS_PER_S if self._fused else np.inf
         if 0 <= age <= self._settings.coast_s:
-            return self._estimate(
-                self._predicted(stamp_ns), State.CONFIRMING if followed else State.COASTING, reason
-            )
+            return self._estimate(self._foreseen(stamp_ns), objection, followed)
+        state = next_state(self._state, objection, followed, predictable=False)
+        return Estimate(stamp_ns, state, objection.reason, cause=objection.cause)
+
+    def _estimate(self, belief: Belief, objection: Objection | None, followed: bool) -> Estimate:
+        last, settings = self._fused[-1], self._settings
+        lasting, pose = last.track.lasting or NO_LASTING_ERROR, Pose(np.empty((3, 3)), np.empty(3))
+        rates, joint, levels = np.empty(9), np.zeros((motion.OUTPUTS, motion.OUTPUTS)), np.zeros(4)
+        publish(
+            *(belief.rotation, belief.vector, belief.covariance, lasting.covariance, lasting.part_faults),
+            *((lasting.laser_excess, lasting.laser_information), settings.risks),
+            *(pose.rotation, pose.translation, rates, joint, levels),
+        )
+        protection = Protection(*levels.tolist())
+        objection = objection or settings.objection(protection, pose.distance)
+        cause, reason = objection or (Cause.NONE, "")
         return Estimate(
-            stamp_ns,
-            State.CONFIRMING if followed else State.LOST if self._has_tracked else State.SEARCHING,
-            reason,
+            *(belief.stamp_ns, next_state(self._state, objection, followed, predictable=True), reason),
+            *(pose, joint[:6, :6], rates[:6], joint[6:12, 6:12], rates[6:], joint[12:, 12:]),
+            *(protection, cause, self._calibration(last.track), last.track.laser_fault, last.imu_fault),
         )
 
-    def _estimate(self, belief: Belief, state: State, reason: str) -> Estimate:
-        boresight_sigma = self._settings.boresight_sigma_deg * math.pi / 180
-        translation, twist, joint = np.empty(3), np.empty(6), np.zeros((motion.OUTPUTS, motion.OUTPUTS))
-        unseen = boresight_sigma, self._settings.mesh_sigma
-        publish(belief.rotation, belief.vector, belief.covariance, *unseen, translation, twist, joint)
-        pose, covariance = Pose(belief.rotation, translation), joint[:6, :6]
-        if not reason and (reason := uncertainty_objection(pose, covariance)):
-            state = State.CONFIRMING
-        velocity = belief.vector[motion.VELOCITY : motion.VELOCITY + 3]
-        return Estimate(
-            belief.stamp_ns,
-            state,
-            reason,
-            pose,
-            covariance,
-            twist,
-            joint[6:12, 6:12],
-            velocity,
-            joint[12:, 12:],
-        )
+    def _calibration(self, track: Track) -> np.ndarray | None:
+        if track.calibration is None:
+            return None
+        (values, covariance), known = self._imu_terms, len(track.calibration)
+        rows = np.empty((known + len(IMU_TERMS), 2))
+        rows[:known], rows[known:, 0] = track.calibration, values[: len(IMU_TERMS)]
+        rows[known:, 1] = np.sqrt(covariance.diagonal()[: len(IMU_TERMS)])
+        return rows
 
     def _compile(self) -> None:
-        track = Track(0, True, "", Pose(np.eye(3), np.ones(3)), np.eye(6), RangeFix(0, 1.0, 1.0))
-        belief = predicted(first_belief(track, 1.0), 1, 1.0, 1.0, None)
-        correct(belief, track, 1.0)
-        self._estimate(belief, State.LOST, "")
+        track = Track(0, True, "", Pose(np.eye(3), np.ones(3)), np.eye(6))
+        self._fuse(track)
+        self._estimate(self._foreseen(1), None, followed=True)
+        self._fused.clear()

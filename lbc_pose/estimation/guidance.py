@@ -1,11 +1,13 @@
 """Turns the ship's pose into what a pilot or an autopilot flies by."""
 
+import math
 from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from lbc_pose.estimation.results import Estimate
+from lbc_pose.estimation.sensors.inertial import TOO_SLOW
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
 from lbc_pose.geometry.rotation import euler_of, skew
 from lbc_pose.measurements import NS_PER_S, ImuSample
@@ -85,6 +87,7 @@ class LandingGuidance:
         assert estimate.velocity is not None and estimate.velocity_covariance is not None
         ship_from_aircraft, jacobian = aircraft_pose(estimate.pose, self._camera_from_body)
         covariance = jacobian @ estimate.covariance @ jacobian.T
+        covariance += self._mounting_covariance(estimate)
         velocity = estimate.velocity
         if estimate.twist is not None:  # the aircraft's origin swings about the camera as it turns
             velocity = (
@@ -111,7 +114,10 @@ class LandingGuidance:
         if offsets[0] >= 0 and closing > 3 * closing_variance**0.5:
             seconds = offsets[0] / closing
             put("time_to_touchdown", seconds, (variances[0] + seconds**2 * closing_variance) / closing**2)
-        if (attitude := self._attitude(estimate.stamp_ns)) is not None:
+        if (
+            estimate.imu_fault in ("", TOO_SLOW)
+            and (attitude := self._attitude(estimate.stamp_ns)) is not None
+        ):
             roll, pitch, _ = euler_of(attitude @ ship_from_aircraft.rotation.T)
             own = np.radians(self._settings.attitude_sigma_deg) ** 2
             put("deck_roll", roll, covariance[3, 3] + own)
@@ -139,6 +145,15 @@ class LandingGuidance:
             velocity,
             estimate.velocity_covariance,
         )
+
+    def _mounting_covariance(self, estimate: Estimate) -> np.ndarray:
+        """The aircraft's pose uses the mounting as stated, so its whole error counts, and not just its sigma."""
+        assert estimate.pose
+        terms = estimate.calibration_by_name()
+        errors = [math.hypot(*terms.get(f"mounting_{axis}", ())) for axis in "xyz"]
+        by_turn = np.vstack([-skew(self._camera_from_body.translation), np.eye(3)]) * errors
+        by_turn = (estimate.pose.rotation.T @ by_turn.reshape(2, 3, 3)).reshape(6, 3)
+        return by_turn @ by_turn.T
 
     def _may_be_near(self, stamp_ns: int) -> bool:
         """True unless the last valid pose shows that the aircraft cannot have come near the deck yet."""

@@ -19,7 +19,6 @@ from lbc_pose.geometry.vectors import (
     Vector,
     cross,
     cross_matrix,
-    norm,
     plus,
     product,
     put,
@@ -27,6 +26,7 @@ from lbc_pose.geometry.vectors import (
     scaled,
     transposed,
     turned,
+    turned_back,
     unit,
     vector_at,
 )
@@ -34,10 +34,12 @@ from lbc_pose.geometry.vectors import (
 # A state is camera_from_ship's rotation and a vector with this layout, whose TURN part is always zero. An
 # error has the same layout, with TURN about the optical axes. In ship axes: VIEWPOINT, VELOCITY (relative to
 # the landing spot), DECK_RATE, DECK_ACCELERATION. In optical axes: CAMERA_RATE. BIAS is the slowly changing
-# part of the tracker's error, in its own sigmas; SCALE is the share by which it overstates every range.
+# part of the tracker's error, in its own sigmas.
 TURN, VIEWPOINT, VELOCITY, DECK_RATE, DECK_ACCELERATION, CAMERA_RATE, BIAS = range(0, 21, 3)
-SCALE = BIAS + 6
-SIZE = SCALE + 1
+SIZE = BIAS + 6
+# A state that uses the IMU goes on, in optical axes, with the turn from the stated mounting to the true one,
+# the gyro's bias, the seconds by which the IMU's stamps are late, and the accelerometer's bias.
+MOUNTING, GYRO_BIAS, IMU_CLOCK, FORCE_BIAS, AIDED_SIZE = SIZE, SIZE + 3, SIZE + 6, SIZE + 7, SIZE + 10
 OUTPUTS = 15  # a step of the pose, the twist, and the velocity
 
 SWELL_RATE, SWELL_DAMPING = 0.65, 0.25  # radians a second: a period near 10 s
@@ -49,17 +51,15 @@ GYRO_SIGMA = 0.005
 
 
 @helper
-def advance(
-    rotation: Matrix, vector: np.ndarray, seconds: float, acceleration: Vector, transition: np.ndarray
-) -> Matrix:
-    """Move `vector` on, and give the later rotation. `acceleration` is the camera's, in ship axes."""
+def advance(rotation: Matrix, vector: np.ndarray, seconds: float, transition: np.ndarray) -> Matrix:
+    """Move `vector` on, and give the later rotation."""
     deck_rate = plus(vector_at(vector, DECK_RATE), vector_at(vector, DECK_ACCELERATION), 0.5 * seconds)
     swept = matrix_of_turn(scaled(deck_rate, -seconds))
     shaken = matrix_of_turn(scaled(vector_at(vector, CAMERA_RATE), -seconds))
     rotation = product(product(shaken, rotation), transposed(swept))
     velocity = vector_at(vector, VELOCITY)
-    place = plus(vector_at(vector, VIEWPOINT), plus(velocity, acceleration, 0.5 * seconds), seconds)
-    place, velocity = turned(swept, place), turned(swept, plus(velocity, acceleration, seconds))
+    place = plus(vector_at(vector, VIEWPOINT), velocity, seconds)
+    place, velocity = turned(swept, place), turned(swept, velocity)
     put(vector, VIEWPOINT, place)
     put(vector, VELOCITY, velocity)
 
@@ -78,15 +78,47 @@ def advance(
         transition[rate, rate], transition[rate, change] = 1 - 0.5 * (SWELL_RATE * seconds) ** 2, seconds
         transition[change, rate] = -(SWELL_RATE**2) * seconds
         transition[change, change] = transition[rate, rate] - 2 * SWELL_DAMPING * SWELL_RATE * seconds
-    for i in range(BIAS, SCALE):
+    for i in range(BIAS, SIZE):
         transition[i, i] = math.exp(-abs(seconds) / BIAS_SECONDS)
-    transition[SCALE, SCALE] = 1.0
+    for i in range(SIZE, len(vector)):
+        transition[i, i] = 1.0
     linear = scratch((SIZE,))
     for i in range(DECK_RATE, SIZE):
-        linear[i] = inner(transition[i], vector)
+        linear[i] = inner(transition[i, :SIZE], vector)
     for i in range(DECK_RATE, SIZE):
         vector[i] = linear[i]
     return rotation
+
+
+@helper
+def take_inertia(
+    rotation: Matrix,
+    vector: np.ndarray,
+    seconds: float,
+    rate: Vector,
+    rate_change: Vector,
+    acceleration: Vector,
+    jacobian: np.ndarray,
+) -> None:
+    """Put the gyro's rate in the state, and the acceleration's work. Writes the Jacobian of that."""
+    for i in range(len(vector)):
+        jacobian[i, i] = not CAMERA_RATE <= i < CAMERA_RATE + 3
+    turning = plus(rate, cross(rate, vector_at(vector, MOUNTING)), 1.0)
+    put(
+        vector,
+        CAMERA_RATE,
+        plus(plus(turning, rate_change, vector[IMU_CLOCK]), vector_at(vector, GYRO_BIAS), -1.0),
+    )
+    put_block(jacobian, CAMERA_RATE, MOUNTING, cross_matrix(rate), 1.0)
+    put_block(jacobian, CAMERA_RATE, GYRO_BIAS, IDENTITY, -1.0)
+    for i in range(3):
+        jacobian[CAMERA_RATE + i, IMU_CLOCK] = rate_change[i]
+    if not math.isnan(acceleration[0]):
+        # The faster velocity will carry the camera twice as far as the acceleration does.
+        true = turned_back(rotation, plus(acceleration, vector_at(vector, FORCE_BIAS), -1.0))
+        for first, span in ((VELOCITY, seconds), (VIEWPOINT, -0.5 * seconds**2)):
+            put(vector, first, plus(vector_at(vector, first), true, span))
+            put_block(jacobian, first, FORCE_BIAS, transposed(rotation), -span)
 
 
 @helper
@@ -110,10 +142,10 @@ def process_noise(
         noise[DECK_ACCELERATION + i, DECK_ACCELERATION + i] = deck_jerk_sigma**2 * seconds
         turn, rate = TURN + i, CAMERA_RATE + i
         swerve = 0.0 if has_gyro else persistence * shake[i] / SHAKE_SECONDS**2
-        noise[turn, turn] = 0.3 * shake[i] * seconds + swerve * seconds**3 / 3
+        noise[turn, turn] = (2.0 if has_gyro else 0.3) * shake[i] * seconds + swerve * seconds**3 / 3
         noise[turn, rate] = noise[rate, turn] = -swerve * seconds**2 / 2
         noise[rate, rate] = swerve * seconds
-    for i in range(BIAS, SCALE):
+    for i in range(BIAS, SIZE):
         noise[i, i] = 1 - math.exp(-2 * seconds / BIAS_SECONDS)
 
 
@@ -137,7 +169,7 @@ def observe_pose(
     jacobian: np.ndarray,
     noise: np.ndarray,
 ) -> None:
-    """Write the first six rows of a tracked pose's innovation, its Jacobian and its white noise.
+    """Write a tracked pose's innovation, its Jacobian and its white noise.
 
     `usual_spread` follows the Cholesky factor of the tracker's covariance, and scales BIAS. It is smoothed,
     or its own flicker would seem to reveal the bias.
@@ -161,26 +193,14 @@ def observe_pose(
             usual_spread[i, j] = memory * usual_spread[i, j] + (1 - memory) * spread[i, j]
     add_product(lasting, to_state, usual_spread)
 
-    viewpoint = viewpoint_of(pose)
     put(innovation, TURN, turn_of_matrix(product(pose[0], transposed(rotation))))
-    put(innovation, VIEWPOINT, viewpoint)
-    for i in range(3):
-        jacobian[VIEWPOINT + i, SCALE] = viewpoint[i]
+    put(innovation, VIEWPOINT, viewpoint_of(pose))
     for i in range(6):
         jacobian[i, i] = 1.0
         for j in range(6):
             jacobian[i, BIAS + j] = math.sqrt(BIAS_SHARE) * lasting[i, j]
             noise[i, j] = (1 - BIAS_SHARE) * white[i, j]
         innovation[i] -= inner(jacobian[i], vector)
-
-
-@helper
-def observe_distance(vector: np.ndarray, distance: float, age: float, jacobian: np.ndarray) -> float:
-    """The innovation of a distance measured `age` seconds ago."""
-    then = plus(vector_at(vector, VIEWPOINT), vector_at(vector, VELOCITY), -age)
-    put(jacobian, VIEWPOINT, unit(then))
-    put(jacobian, VELOCITY, scaled(unit(then), -age))
-    return distance - norm(then)
 
 
 @helper

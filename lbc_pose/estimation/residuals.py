@@ -1,7 +1,6 @@
-"""The one form in which all evidence meets, and the robust Newton fit of a pose to it.
+"""The robust Newton fit of a rough pose to landmarks.
 
-Every cue gives rows that say "this point of the ship lies on this line of the image, give or take sigma":
-an edge or a piece of outline gives one, a landmark two. The laser adds one residual on the distance.
+A landmark gives two rows, each saying "this point of the ship lies on this line of the image".
 """
 
 import math
@@ -12,23 +11,11 @@ from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose, Rigid, rigid_of, step_pose
 from lbc_pose.geometry.small_matrices import factorise, inner, substitute
-from lbc_pose.geometry.vectors import (
-    IDENTITY,
-    ZERO,
-    Vector,
-    cross,
-    norm,
-    plus,
-    put,
-    scaled,
-    turned,
-    vector_at,
-)
+from lbc_pose.geometry.vectors import cross, norm, plus, turned, vector_at
 
 # Columns of a row. The residual, in pixels, is NORMAL . (x / z, y / z) - OFFSET for the POINT in the optical
 # frame, so NORMAL has the length of the focal length. A row whose SIGMA is infinite says nothing.
 POINT, NORMAL, OFFSET, SIGMA, ROW_SIZE = 0, 3, 5, 6, 7
-NO_RANGE, NO_VIEWPOINT = (0.0, math.inf), (ZERO, math.inf)
 
 ROBUST_SIGMAS = 3.5  # the loss has a quarter of its weight left here
 # Tikhonov regularisation of each step, as the sigmas of a turn and of a shift in shares of the distance.
@@ -61,11 +48,9 @@ def linearised(rows: np.ndarray, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
     return residuals, jacobians
 
 
-def refit(
-    rows: np.ndarray, pose: Pose, leniencies: tuple[float, ...], distance: tuple[float, float] = NO_RANGE
-) -> Pose:
-    """One `newton_step` for each of `leniencies`, with no expectation of where the camera is."""
-    return Pose(*_refit(rows, pose.rotation, pose.translation, np.array(leniencies, float), distance))
+def refit(rows: np.ndarray, pose: Pose, leniencies: tuple[float, ...]) -> Pose:
+    """One Newton step for each of `leniencies`."""
+    return Pose(*_refit(rows, pose.rotation, pose.translation, np.array(leniencies, float)))
 
 
 @helper
@@ -110,78 +95,10 @@ def add_normal_equations(
 
 
 @helper
-def add_robust_rows(
-    information: np.ndarray,
-    gradient: np.ndarray,
-    rows: np.ndarray,
-    pose: Rigid,
-    leniency: float,
-    jacobians: np.ndarray,
-) -> None:
-    """`jacobians` has room for the six of the pose, followed by any for further unknowns."""
-    residuals, weights = scratch((len(rows),)), scratch((len(rows),))
-    linearise(rows, pose, residuals, jacobians)
-    for i in range(len(rows)):
-        weights[i] = robust_weight(residuals[i], rows[i, SIGMA], leniency)
-    add_normal_equations(information, gradient, residuals, jacobians, weights)
-
-
-@helper
-def _add_residual(
-    information: np.ndarray,
-    gradient: np.ndarray,
-    residual: float,
-    by_shift: Vector,
-    by_turn: Vector,
-    weight: float,
-) -> None:
-    jacobian = scratch((6,))
-    put(jacobian, 0, by_shift)
-    put(jacobian, 3, by_turn)
-    for a in range(6):
-        gradient[a] += weight * residual * jacobian[a]
-        for b in range(a + 1):
-            information[a, b] += weight * jacobian[a] * jacobian[b]
-
-
-@helper
-def hold_viewpoint(
-    information: np.ndarray, gradient: np.ndarray, pose: Rigid, viewpoint: Vector, sigma: float
-) -> None:
-    """The residual is where the pose puts that viewpoint in the optical frame, which should be the origin."""
-    arm = turned(pose[0], viewpoint)
-    for axis in range(3):
-        along = IDENTITY[axis]
-        _add_residual(information, gradient, arm[axis] + pose[1][axis], along, cross(arm, along), sigma**-2)
-
-
-@helper
 def regularise(information: np.ndarray, pose: Rigid) -> None:
     for axis in range(3):
         information[axis, axis] += 1 / (STEP_SHARE * (norm(pose[1]) + 1e-9)) ** 2
         information[axis + 3, axis + 3] += 1 / STEP_RADIANS**2
-
-
-@helper
-def newton_step(
-    rows: np.ndarray,
-    measured_distance: tuple[float, float],
-    expected_viewpoint: tuple[Vector, float],
-    pose: Rigid,
-    leniency: float,
-) -> Rigid:
-    """The laser's distance and the camera's expected place in the ship frame each come with a sigma."""
-    information, gradient = scratch((6, 6)), scratch((6,))
-    add_robust_rows(information, gradient, rows, pose, leniency, scratch((6, len(rows))))
-    distance = norm(pose[1]) + 1e-9
-    excess = distance - measured_distance[0]
-    weight = robust_weight(excess, measured_distance[1], leniency)
-    _add_residual(information, gradient, excess, scaled(pose[1], 1 / distance), ZERO, weight)
-    hold_viewpoint(information, gradient, pose, expected_viewpoint[0], expected_viewpoint[1])
-    regularise(information, pose)
-    factorise(information)
-    substitute(information, gradient)
-    return step_pose(pose, gradient, -1.0)
 
 
 @kernel
@@ -196,14 +113,18 @@ def _linearised(
 
 
 @kernel
-def _refit(
-    rows: np.ndarray,
-    rotation: np.ndarray,
-    translation: np.ndarray,
-    leniencies: np.ndarray,
-    distance: tuple[float, float],
-) -> Rigid:
+def _refit(rows: np.ndarray, rotation: np.ndarray, translation: np.ndarray, leniencies: np.ndarray) -> Rigid:
     pose = rigid_of(rotation, translation)
+    residuals, weights, jacobians = scratch((len(rows),)), scratch((len(rows),)), scratch((6, len(rows)))
+    information, gradient = scratch((6, 6)), scratch((6,))
     for leniency in leniencies:
-        pose = newton_step(rows, distance, NO_VIEWPOINT, pose, leniency)
+        linearise(rows, pose, residuals, jacobians)
+        for i in range(len(rows)):
+            weights[i] = robust_weight(residuals[i], rows[i, SIGMA], leniency)
+        information[:], gradient[:] = 0.0, 0.0
+        add_normal_equations(information, gradient, residuals, jacobians, weights)
+        regularise(information, pose)
+        factorise(information)
+        substitute(information, gradient)
+        pose = step_pose(pose, gradient, -1.0)
     return pose

@@ -1,19 +1,28 @@
 """What each stage hands to the next. Poses are camera_from_ship; covariances follow `geometry.pose`."""
 
 from dataclasses import dataclass
-from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
+from lbc_pose.estimation.states import Cause, State
 from lbc_pose.geometry.pose import Pose
 
+# The rows of `calibration`: how the truth differs from the user's files, and one sigma. Shares, pixels,
+# seconds, radians and metres. The mounting and the gyro's bias are about the optical axes.
+CAMERA_TERMS = ("focal", "centre_x", "centre_y", "distortion", "readout", "shape")
+LASER_TERMS = ("laser_right", "laser_down", "laser_clock", "laser_bias")
+IMU_TERMS = (*(f"{name}_{axis}" for name in ("mounting", "gyro_bias") for axis in "xyz"), "imu_clock")
+CALIBRATION_TERMS = CAMERA_TERMS + LASER_TERMS + IMU_TERMS
 
-class State(str, Enum):
-    SEARCHING = "searching"  # no ship has been tracked yet
-    CONFIRMING = "confirming"  # a pose is being followed but a check has not passed
-    TRACKING = "tracking"  # the only valid state
-    COASTING = "coasting"  # the pose is a prediction, for a short time
-    LOST = "lost"
+
+class Protection(NamedTuple):
+    """Bounds on the error that hold even if one part of the ship, or the laser, is wrong."""
+
+    translation: float  # metres
+    rotation: float  # radians
+    lateral: float  # metres, of the camera's place along the ship's y
+    vertical: float  # and along its z
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,10 +44,23 @@ class RangeFix:
 
 
 @dataclass(slots=True, eq=False)
+class LastingError:
+    """What the calibration and the ship's shape leave in a pose. No averaging over frames shrinks it."""
+
+    covariance: np.ndarray
+    # For each part of the ship, if it is out of place: the step to the pose that allows for that, and three
+    # more steps whose outer products add to the covariance.
+    part_faults: np.ndarray
+    # The share by which the laser finds the range longer than the camera does, and its information.
+    laser_excess: float = 0.0
+    laser_information: float = 0.0
+
+
+@dataclass(slots=True, eq=False)
 class Track:
     """The tracker's result for one frame. `pose` is None when it found no ship.
 
-    `pose` and `covariance` come from the image alone, so that the filter counts each laser return once.
+    `pose` comes from the camera alone, and `covariance` is the part of its error that changes.
     """
 
     stamp_ns: int
@@ -46,12 +68,15 @@ class Track:
     reason: str  # why not; empty when trusted
     pose: Pose | None = None
     covariance: np.ndarray | None = None
-    range_fix: RangeFix | None = None
+    lasting: LastingError | None = None
+    cause: Cause = Cause.NONE
+    calibration: np.ndarray | None = None  # the camera's and the laser's rows
+    laser_fault: str = ""  # why a fitted laser is left out
 
 
 @dataclass(slots=True, eq=False)
 class Estimate:
-    """The product's answer. Use `pose` only when `valid`; the other fields are None whenever `pose` is."""
+    """The product's answer. Use `pose` only when `valid`; the other arrays are None whenever `pose` is."""
 
     stamp_ns: int
     state: State
@@ -64,7 +89,17 @@ class Estimate:
     # The camera's velocity relative to the landing spot, in ship axes, without the sweep of the rocking deck.
     velocity: np.ndarray | None = None
     velocity_covariance: np.ndarray | None = None
+    protection: Protection | None = None
+    cause: Cause = Cause.NONE  # the kind of `reason`
+    calibration: np.ndarray | None = None  # see CALIBRATION_TERMS
+    # Why a fitted sensor is left out. The pose may be valid without it.
+    laser_fault: str = ""
+    imu_fault: str = ""
 
     @property
     def valid(self) -> bool:
         return self.state is State.TRACKING
+
+    def calibration_by_name(self) -> dict[str, list[float]]:
+        rows = [] if self.calibration is None else self.calibration.tolist()
+        return dict(zip(CALIBRATION_TERMS, rows, strict=False))

@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+from numba import float64
 
-from lbc_pose.compiled import helper, scratch
+from lbc_pose.compiled import helper, kernel_for, scratch
 from lbc_pose.estimation.lines import NORMAL_U, NORMAL_V, U, V
-from lbc_pose.perception.pixels import sample_brightness
+from lbc_pose.perception.pixels import IMAGE_TYPES, sample_brightness
 
 REACH = 8  # cells each way
 SPAN = 2 * REACH
@@ -14,6 +15,11 @@ MAX_CELLS = 96
 
 
 @helper
+def _summit(before: float, middle: float, after: float) -> float:
+    return min(max(0.5 * (after - before) / max(2 * middle - before - after, 1e-6), -0.5), 0.5)
+
+
+@kernel_for([(image, float64[:, ::1], float64) for image in IMAGE_TYPES])
 def find_shift(image: np.ndarray, lines: np.ndarray, cell: float) -> tuple[float, float]:
     """The shift, in pixels, at which a coarse image's gradients line up best with the model's normals.
 
@@ -70,8 +76,3 @@ def find_shift(image: np.ndarray, lines: np.ndarray, cell: float) -> tuple[float
     across = _summit(votes[row, column - 1], votes[row, column], votes[row, column + 1])
     down = _summit(votes[row - 1, column], votes[row, column], votes[row + 1, column])
     return (column + across - REACH) * cell, (row + down - REACH) * cell
-
-
-@helper
-def _summit(before: float, middle: float, after: float) -> float:
-    return min(max(0.5 * (after - before) / max(2 * middle - before - after, 1e-6), -0.5), 0.5)

@@ -21,8 +21,9 @@ MIRROR_COST = 25.0  # a pose whose chi-square is this much worse than the best i
 MAX_ROTATION_SIGMA = 0.3  # radians; beyond it the landmarks do not fix a pose, as when they lie on a line
 SHARED_ERROR = 2.0  # the network's errors lean the same way, so they average out less than their number says
 ORTHOGONAL_ITERATIONS = 4
-# What may have happened since a reading, with no track to tell: radians and ship lengths a second.
-TURN_RATE, SPEED = 0.02, 0.3
+# What may have happened since a reading, with no track to tell: radians and metres a second.
+TURN_RATE, SPEED = 0.02, 80.0
+MISALIGNMENT = np.radians(0.1)  # of the beam, which only the tracker learns
 
 
 class PoseSolver:
@@ -90,8 +91,10 @@ class PoseSolver:
             if not (self._laser and reading):
                 continue
             age = abs(stamp_ns - reading.stamp_ns) / NS_PER_S
-            if fix := fix_range(self._ship, self._laser, reading, pose, covariance, TURN_RATE * age):
-                variance = camera_variance + fix.sigma**2 + (SPEED * self._ship.length * age) ** 2
+            if fix := fix_range(
+                self._ship, self._laser, reading, pose, covariance, MISALIGNMENT + TURN_RATE * age
+            ):
+                variance = camera_variance + fix.sigma**2 + (SPEED * age) ** 2
                 excess = fix.distance - pose.distance
                 if excess**2 < INLIER_SIGMAS**2 * variance:
                     pose = Pose(pose.rotation, pose.translation + sight * excess * camera_variance / variance)

@@ -1,228 +1,256 @@
 """Follows the ship from frame to frame, and says whether the result can be trusted."""
 
+import math
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.edge_fit import Fit
-from lbc_pose.estimation.follower import NO_ROWS, EdgeFollower
-from lbc_pose.estimation.history import PoseHistory
-from lbc_pose.estimation.integrity import (
-    EARLIER_STAMP,
-    JUMPED,
-    FrameCheck,
-    LandmarkCheck,
-    RunCheck,
-    is_worth_following,
-)
-from lbc_pose.estimation.ranging import Ranging
-from lbc_pose.estimation.region import RegionFollower
-from lbc_pose.estimation.residuals import landmark_rows, refit
-from lbc_pose.estimation.results import Candidates, Estimate, RangeFix, Track
+from lbc_pose.estimation import unknowns as un
+from lbc_pose.estimation.acquisition import MAX_DELAY_NS, Acquisition
+from lbc_pose.estimation.course import Course
+from lbc_pose.estimation.cues.cue import Cue
+from lbc_pose.estimation.cues.edges import EdgeCue
+from lbc_pose.estimation.cues.region import RegionCue
+from lbc_pose.estimation.fit import Errors, Fit, Fitter
+from lbc_pose.estimation.follower import BUDGET, Follower
+from lbc_pose.estimation.integrity.frames import BACKWARDS, FrameCheck
+from lbc_pose.estimation.integrity.identity import Identity, Sighting
+from lbc_pose.estimation.model import Model
+from lbc_pose.estimation.novelty import Novelty
+from lbc_pose.estimation.results import CAMERA_TERMS, LASER_TERMS, Candidates, LastingError, Track
+from lbc_pose.estimation.sensors.ranging import WAITING, Ranging
+from lbc_pose.estimation.states import Cause, Objection
+from lbc_pose.estimation.warm_up import warm_up
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Frame, Laser, RangeReading
-from lbc_pose.perception.detector import confident
+from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
 
-CUES: dict[str, type[EdgeFollower | RegionFollower]] = {"edges": EdgeFollower, "region": RegionFollower}
-MAX_AGE_NS = NS_PER_S // 2  # of a pose or a candidate that is still worth starting from
-MAX_SPEED = 0.32  # ship lengths a second, assumed until the filter knows better
-LEAP = 0.05  # of the distance; the laser objects to a smaller one without being asked
+CUES: dict[str, tuple[type[Cue], ...]] = {
+    "both": (EdgeCue, RegionCue),
+    "edges": (EdgeCue,),
+    "region": (RegionCue,),
+}
+MIN_SIZE_PX = 30  # on a smaller ship the lines share a few pixels, and any speck fits them
+CHANCE_EVIDENCE = math.log(1000)  # by Wald's bound, one chance fit in a thousand has more
+SHORTFALL_SIGMAS = 3.7  # one false alarm in 10,000 frames
+RESUME_NS, COAST_NS = NS_PER_S // 4, NS_PER_S // 2  # after a gap: as the same track; as a place to look
+LEAP = 0.05  # of the distance
+RIVAL_MERIT = 0.95  # of the course's, which is within its scatter from frame to frame
+DETECTOR_TIMEOUT_S = 2.0
+
+NO_SHIP = Objection(Cause.NO_SHIP, "no ship is seen")
+FAINT = Objection(Cause.NO_SHIP, "the edges are hardly stronger than chance would make them")
+OBSCURED = Objection(Cause.OBSCURED, "many edges that were seen a moment ago are hidden or out of place")
+CATCHING_UP = Objection(Cause.DETECTOR, "the detector's answer was late, and the tracker is catching up")
+UNCONFIRMED = Objection(Cause.IDENTITY, "the landmarks have not confirmed that this is our ship")
+REGION_ONLY = Objection(Cause.IDENTITY, "the region cue alone cannot vouch for a pose")
 
 
-@dataclass(slots=True)
-class Closing:
-    stamp_ns: int
-    distance: float
-    rate: float | None  # of the distance, for when the filter gives no seed
+@dataclass(frozen=True)
+class TrackerSettings(un.ModelSettings):
+    laser_timeout_s: float = setting(
+        1.5, "Seconds without a range reading before the pose is invalid; 0 goes on by camera alone", 0, 60
+    )
+    may_stop_dead: bool = setting(False, "For a bench only: a picture that stops at once is not frozen")
 
 
 class Tracker:
-    """`cues` is "edges", or "region" for the plain silhouette tracker, whose poses are never trusted."""
+    """After `track`, pass any `request` to the networks, and `offer` their answer when it comes."""
 
-    def __init__(self, ship: Ship, laser: Laser | None, cues: str = "edges") -> None:
+    def __init__(
+        self,
+        ship: Ship,
+        laser: Laser | None,
+        cues: str = "both",
+        settings: TrackerSettings = TrackerSettings(),
+    ) -> None:
         if cues not in CUES:
-            raise InputError(f"unknown cues {cues!r}: use {' or '.join(CUES)}")
-        self._ship, self._follower = ship, CUES[cues](ship)
-        self._ranging = laser and Ranging(ship, laser)
-        self._frame_check, self._landmark_check = FrameCheck(), LandmarkCheck(ship.landmarks)
-        self._run_check, self._history = RunCheck(), PoseHistory()
-        self._frame: Frame | None = None
-        self._frame_objection = ""
-        self._fit: Fit | None = None
-        self._fix: RangeFix | None = None
-        self._last: tuple[int, Pose] | None = None
-        self._sound: Closing | None = None  # of the last pose whose edges fitted
-        self._trusted: Closing | None = None
-        self._seed: Estimate | None = None
-        self._offered: Candidates | None = None
-        _compile(CUES[cues](ship), ship)  # a spare, as a follower learns from what it sees
+            raise InputError(f"unknown cues {cues!r}: use {', '.join(CUES)}")
+        self._ship, self._model = ship, Model(settings, ship.length)
+        self._cues, self._can_vouch = [kind() for kind in CUES[cues]], EdgeCue in CUES[cues]
+        self._fitter = Fitter(self._model, self._cues)
+        self._follower = Follower(ship, self._fitter)
+        self._ranging = laser and Ranging(ship, laser, settings, settings.laser_timeout_s)
+        self._frame_check = FrameCheck(laser.sigma if laser else 1.0, settings.may_stop_dead)
+        self._acquisition, self._novelty = Acquisition(), Novelty()
+        self._course: Course | None = None
+        self._identity = Identity(0)
+        self._backlog: deque[Frame] = deque()
+        self._given: Pose | None = None
+        self._errors: Errors  # of the course's last fit
+        warm_up(ship)
+
+    @property
+    def request(self) -> Frame | None:
+        return self._acquisition.request
+
+    def offer(self, candidates: Candidates) -> None:
+        self._acquisition.offer(candidates)
 
     def add_range(self, reading: RangeReading) -> None:
         if self._ranging:
             self._ranging.add(reading)
+            self._frame_check.add_range(reading)
 
-    def seed(self, estimate: Estimate) -> None:
-        """The filter's latest output, whose motion predicts the next frame's pose."""
-        if estimate.twist is not None:
-            self._seed = estimate
-        if estimate.reason == JUMPED:  # the filter will start afresh, so the track must earn that
-            self._revoke()
-
-    def start(self, pose: Pose, stamp_ns: int) -> None:
-        """Follow this pose from now on. Like any other, it is not trusted until the checks pass."""
-        self._last, self._seed = (stamp_ns, pose), None
-        self._revoke()
-
-    def wants_landmarks(self, stamp_ns: int) -> bool:
-        return not self._frame_objection and self._landmark_check.is_due(stamp_ns)
-
-    def offer(self, candidates: Candidates) -> None:
-        """Check the track against the landmarks of this or an earlier frame, or else try their poses."""
-        tracked = self._history.at(candidates.stamp_ns)
-        if not (tracked and self._agrees(candidates, tracked)) and candidates.poses:
-            self._offered = candidates
+    def start(self, pose: Pose) -> None:
+        """Follow this pose from the next frame on. Like any other, it is not trusted until the tests pass."""
+        self._given = pose
 
     def track(self, frame: Frame) -> Track:
-        self._frame_objection = self._frame_check.objection(frame)
-        if self._frame_objection:
-            if self._frame_objection == EARLIER_STAMP:
-                self._frame, self._last, self._seed, self._fit = None, None, None, None
-                self._revoke()
-            return Track(frame.stamp_ns, False, self._frame_objection)
-        camera = self._frame.camera if self._frame else frame.camera
-        if self._ranging and camera is not frame.camera and camera != frame.camera:
-            self._ranging.change_camera()
-            self._trusted = None
-        self._frame, self._fix, self._fit = frame, None, None
-        if self._last and abs(frame.stamp_ns - self._last[0]) <= MAX_AGE_NS:
-            self._fit = self._follower.follow(frame, *self._predict(*self._last, frame.stamp_ns))
-            if self._follower.has_collapsed(self._fit):
-                self._revoke()
-        return self.conclude()
-
-    def conclude(self) -> Track:
-        """The last frame's result, in the light of any candidates offered since."""
-        frame, offered, self._offered = self._frame, self._offered, None
-        assert frame, "track() comes first"
-        if offered and abs(frame.stamp_ns - offered.stamp_ns) <= MAX_AGE_NS:
-            self._try_candidates(frame, offered)
-        fit = self._fit
-        if not fit or not is_worth_following(fit):
-            self._fit = None
-            self._revoke()
-            return Track(frame.stamp_ns, False, "no ship is seen")
-        reason = self._follower.objection(fit)
-        if reason:
-            self._interrupt(fit)
-            # For a moment, the last sound pose is a better start than this one.
-            if not self._sound or abs(frame.stamp_ns - self._sound.stamp_ns) > MAX_AGE_NS // 2:
-                self._last = frame.stamp_ns, fit.pose
-        else:
-            self._follower.accept(fit)
-            self._follow_range(frame.stamp_ns, fit.pose.distance)
-            self._last = frame.stamp_ns, fit.pose
-            self._history.add(*self._last)
-            if self._ranging:
-                self._fix = self._fix or self._ranging.fix(self._history, fit.covariance)
-                reason = self._ranging.objection(frame.stamp_ns)
-            too_new = self._run_check.objection(frame.stamp_ns, fit)
-            reason = reason or self._landmark_check.objection(frame.stamp_ns) or too_new
-        reason = self._follower.STANDING_OBJECTION or reason
-        if not reason:
-            self._trusted = self._sound
-            self._run_check.trust(frame.stamp_ns)
-        return Track(frame.stamp_ns, not reason, reason, fit.pose, fit.covariance, self._fix)
-
-    @property
-    def fused_pose(self) -> Pose | None:
-        """The last frame's pose from its image and the laser together, with no filtering."""
-        if not (self._fit and self._fix and self._frame and self._sound):
-            return self._fit.pose if self._fit else None
-        age = (self._frame.stamp_ns - self._fix.stamp_ns) / NS_PER_S
-        distance = self._fix.distance + (self._sound.rate or 0.0) * age
-        return refit(self._fit.rows, self._fit.pose, (4, 2, 2), (distance, self._fix.sigma))
-
-    def _revoke(self) -> None:
-        """The track is broken, and must earn trust again."""
-        self._landmark_check.revoke()
-        self._run_check.revoke()
-
-    def _interrupt(self, fit: Fit) -> None:
-        """As `_revoke`, but while the usual edges are still seen, one word from the networks will do."""
-        if self._follower.has_collapsed(fit):
-            self._run_check.revoke()
-        self._run_check.interrupt()
-        self._landmark_check.revoke()
-
-    def _predict(self, stamp_ns: int, pose: Pose, now_ns: int) -> tuple[Pose, float]:
-        """The pose now, and the share of the distance that may have been flown beyond it."""
-        seed, seconds, speed = self._seed, (now_ns - stamp_ns) / NS_PER_S, MAX_SPEED * self._ship.length
-        if seed and seed.twist is not None and abs(now_ns - seed.stamp_ns) <= 2 * MAX_AGE_NS:
-            assert seed.twist_covariance is not None
-            pose, speed = (
-                pose.stepped(seed.twist, seconds),
-                min(speed, seed.twist_covariance.item(2, 2) ** 0.5),
+        self._acquisition.request = None
+        if objection := self._frame_check.objection(frame):
+            if objection is BACKWARDS:
+                self._course, self._acquisition, self._backlog = None, Acquisition(), deque()
+            return _refusal(frame, objection)
+        if frame.camera is not self._model.camera and frame.camera != self._model.camera:
+            self._change_camera(frame.camera)
+        self._follower.budget = BUDGET
+        self._acquisition.add(frame)
+        self._backlog.append(frame)
+        outcome = self._catch_up()
+        if self._given:
+            outcome, self._given = self._begin(frame, self._follower.acquire(frame, self._given)), None
+        elif answer := self._acquisition.take():
+            outcome = self._hear(*answer, outcome) or outcome
+        if not self._backlog:
+            self._acquisition.ask(
+                frame, self._identity.check_every_s(outcome.pose) if isinstance(outcome, Fit) else 0.0
             )
-        elif self._sound and self._sound.rate is not None:
-            closer = 1 + self._sound.rate * seconds / pose.distance
-            pose, speed = Pose(pose.rotation, closer * pose.translation), speed / 4
-        return pose, min(speed * seconds / (pose.distance + 1e-9), 0.5)
+        if isinstance(outcome, Fit):
+            return self._conclude(frame, outcome)
+        return _refusal(frame, self._detector_fault(frame, MAX_DELAY_NS / NS_PER_S) or outcome)
 
-    def _follow_range(self, stamp_ns: int, distance: float) -> None:
-        """Learn the closing speed from a sound pose, or notice that it cannot be the ship it was."""
-        last, rate = self._sound, None
-        if last and self._leads_to(last, stamp_ns, distance):
-            rate = last.rate
-            if stamp_ns > last.stamp_ns:
-                seen = (distance - last.distance) * NS_PER_S / (stamp_ns - last.stamp_ns)
-                rate = seen if rate is None else rate + 0.15 * (seen - rate)
-        elif last:
-            self._history.clear()
-            self._run_check.revoke()
-            if self._ranging and self._trusted and self._leads_to(self._trusted, stamp_ns, distance):
-                self._ranging.lift_doubt()
-            elif self._ranging:
-                self._ranging.doubt_ship()
-        self._sound = Closing(stamp_ns, distance, rate)
+    def _catch_up(self) -> Fit | Objection:
+        """Follow the course through the waiting frames, of which there is usually just the newest."""
+        outcome: Fit | Objection = CATCHING_UP
+        while self._backlog and (self._follower.budget > 0 or len(self._backlog) == 1):
+            outcome = self._follow(self._backlog.popleft())
+        return CATCHING_UP if self._backlog else outcome
 
-    def _leads_to(self, closing: Closing, stamp_ns: int, distance: float) -> bool:
-        seconds = (stamp_ns - closing.stamp_ns) / NS_PER_S
-        unknown = MAX_SPEED * self._ship.length * abs(seconds) if closing.rate is None else 0.0
-        return abs(distance - closing.distance - (closing.rate or 0.0) * seconds) <= LEAP * distance + unknown
+    def _follow(self, frame: Frame) -> Fit | Objection:
+        course, follower = self._course, self._follower
+        if not course or frame.stamp_ns - course.stamp_ns > COAST_NS:
+            self._course = None
+            return NO_SHIP
+        start, manner = course.start(frame.stamp_ns), follower.manner
+        fit = follower.follow(frame, course, start)
+        short = course.shortfall(fit) > SHORTFALL_SIGMAS
+        interrupted = frame.stamp_ns - course.stamp_ns > RESUME_NS
+        fit = follower.adapt(frame, fit, start, (short and interrupted) or not self._identity.confirmed)
+        if not self._shows_ship(fit):
+            return NO_SHIP
+        leap = abs(fit.pose.distance / start.pose.distance - 1) > LEAP + course.unforeseen(frame.stamp_ns)
+        if interrupted or (follower.manner.handicap > manner.handicap):
+            return self._begin(frame, fit, course.twist)
+        if short or leap:
+            return OBSCURED
+        course.extend(frame, fit, start.pose)
+        self._accept(fit, afresh=False)
+        return fit
 
-    def _try_candidates(self, frame: Frame, offered: Candidates) -> None:
-        late, rows = offered.stamp_ns != frame.stamp_ns, NO_ROWS
-        if not late:
-            usable = confident(offered.landmarks)
-            seen = offered.landmarks[usable]
-            rows = landmark_rows(self._ship.landmarks[usable], seen[:, :2], seen[:, 3], frame.camera)
-        for pose in offered.poses:
-            start, closed = self._predict(offered.stamp_ns, pose, frame.stamp_ns)
-            fit = self._follower.search(frame, start, rows, moved=late)
-            if late:
-                fit = max(fit, self._follower.follow(frame, start, closed), key=Fit.support)
-            if not self._fit or fit.support() >= self._fit.support():
-                self._fit = fit
-                self._interrupt(fit)
+    def _hear(self, answer: Candidates, frames: list[Frame], now: Fit | Objection) -> Fit | Objection | None:
+        """Check the course against the landmarks, or else try their poses. None if the course stands."""
+        frame, model = frames[0], self._model
+        tolerance = model.roughness * model.sigmas[un.SHAPE_SIGMA]
+        sighting = Sighting(self._ship.landmarks, answer.landmarks, frame.camera, tolerance / 2)
+        tracked = self._course and self._course.history.at(answer.stamp_ns)
+        if tracked:
+            self._identity.check(answer.stamp_ns, sighting, tracked)
+        if now is CATCHING_UP or (isinstance(now, Fit) and not tracked):
+            return None
+        # While the course stands, a rival must suit the landmarks better, and the edges about as well.
+        to_beat = tracked if isinstance(now, Fit) else None
+        poses = [pose for pose in answer.poses if not to_beat or sighting.prefers(pose, to_beat)]
+        best = max((self._follower.acquire(frame, pose) for pose in poses), key=lambda fit: fit.merit, default=None)
+        if not best or not self._shows_ship(best):
+            return None
+        least = RIVAL_MERIT * now.merit if isinstance(now, Fit) else 0.0
+        if to_beat and not (best.merit >= least and sighting.prefers(best.pose, to_beat)):
+            return None
+        self._begin(frame, best)
+        self._backlog = deque(frames[1:])
+        return self._catch_up() if self._backlog else best
 
-        if self._fit and not late:
-            self._agrees(offered, self._fit.pose)
+    def _begin(self, frame: Frame, fit: Fit, twist: np.ndarray | None = None) -> Fit | Objection:
+        """A new track, which must earn its trust."""
+        if not self._shows_ship(fit):
+            return NO_SHIP
+        last, self._course = self._course, Course(frame, fit, self._fitter)
+        if twist is not None:
+            self._course.twist, self._course.steps = twist, 1
+        if not self._identity.confirmed:
+            self._model.doubt_sizes()
+        self._identity = Identity(frame.stamp_ns)
+        self._frame_check.has_moved = False
+        if self._ranging:
+            self._ranging.restart(
+                keep_doubt=bool(last and abs(last.pose.distance / fit.pose.distance - 1) < LEAP)
+            )
+        self._accept(fit, afresh=True)
+        return fit
 
-    def _agrees(self, seen: Candidates, pose: Pose) -> bool:
-        """Landmarks can confirm a pose only while the edges fit."""
-        if not (self._frame and self._fit) or self._follower.objection(self._fit):
-            return False
-        credible = self._run_check.is_credible(self._frame.stamp_ns, self._fit)
-        return self._landmark_check.compare(seen.stamp_ns, seen.landmarks, self._frame.camera, pose, credible)
+    def _shows_ship(self, fit: Fit) -> bool:
+        """Likelier than not, which is enough to follow it. The region cue alone has no test against chance."""
+        return fit.view.size >= MIN_SIZE_PX and (fit.evidence > 0 or not self._can_vouch)
+
+    def _accept(self, fit: Fit, afresh: bool) -> None:
+        assert self._course
+        self._identity.see(fit.pose)
+        self._errors = self._fitter.errors(fit)
+        novelty = self._novelty.of(fit.pose) if self._identity.confirmed else 0.0
+        self._model.learn(fit.solution, fit.factor, self._errors.variances, fit.misfit, novelty)
+        for cue in self._cues:
+            cue.learn(fit.search, afresh)
+        if self._ranging:
+            self._ranging.follow(self._course, novelty, learn=self._identity.confirmed)
+
+    def _conclude(self, frame: Frame, fit: Fit) -> Track:
+        assert self._course
+        by_pose, variances, changing, faults = self._errors
+        lasting = LastingError(by_pose[:, :6] - changing, faults)
+        self._frame_check.watch(fit.search)
+        calibration = np.zeros((len(CAMERA_TERMS + LASER_TERMS), 2))
+        self._model.report(fit.solution, variances, calibration)
+        laser_objection = laser_fault = None
+        if self._ranging:
+            variance = lasting.covariance.item(2, 2) / fit.pose.distance**2
+            laser_objection, laser_fault = self._ranging.verdict(frame.stamp_ns, variance)
+            lasting.laser_excess, lasting.laser_information = self._ranging.excess
+            calibration[len(CAMERA_TERMS) :] = self._ranging.alignment.estimate[: len(LASER_TERMS)]
+            if self._ranging.has_seen_ship and not (
+                self._frame_check.has_moved or self._frame_check.is_steady
+            ):
+                laser_objection = laser_objection or WAITING
+        objection = (
+            (None if self._can_vouch else REGION_ONLY)
+            or self._detector_fault(frame, DETECTOR_TIMEOUT_S)
+            or (None if self._course.evidence > CHANCE_EVIDENCE else FAINT)
+            or (None if self._identity.confirmed else UNCONFIRMED)
+            or laser_objection
+        )
+        cause, reason = objection or (Cause.NONE, "")
+        fault = laser_fault.reason if laser_fault else ""
+        return Track(
+            frame.stamp_ns, not objection, reason, fit.pose, changing, lasting, cause, calibration, fault
+        )
+
+    def _detector_fault(self, frame: Frame, patience_s: float) -> Objection | None:
+        acquisition = self._acquisition
+        if acquisition.silence_s(frame.stamp_ns) <= patience_s:
+            return None
+        state = f"answers {acquisition.late_s:.1f} s late" if acquisition.late_s else "is silent"
+        return Objection(Cause.DETECTOR, f"the detector or the solver {state}")
+
+    def _change_camera(self, camera: Camera) -> None:
+        self._model.use(camera)
+        self._novelty = Novelty()
+        if self._ranging:
+            self._ranging.use(camera)
 
 
-def _compile(follower: EdgeFollower | RegionFollower, ship: Ship) -> None:
-    """Run every kernel once, so that no frame waits for the compiler."""
-    camera = Camera.pinhole(64, 64, 64.0)
-    pose = Pose.looking_at(ship.length * np.array([-2.0, 0.1, 0.5]), np.zeros(3))
-    rows = landmark_rows(np.ones((1, 3)), camera.project(np.ones((1, 3))), 1.0, camera)
-    frame = Frame(0, np.zeros((64, 64), np.uint8), camera)
-    follower.follow(frame, follower.search(frame, pose.interpolate(pose, 0.5), rows, moved=True).pose, 0.0)
+def _refusal(frame: Frame, objection: Objection) -> Track:
+    return Track(frame.stamp_ns, False, objection.reason, cause=objection.cause)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from lbc_pose.estimation.guidance import GUIDANCE_FIELDS, Guidance
-from lbc_pose.estimation.results import Estimate, State
-from lbc_pose.evaluation.metrics import PoseError, errors_in_sigmas, nees, pose_error
+from lbc_pose.estimation.results import Estimate
+from lbc_pose.estimation.states import State
+from lbc_pose.evaluation.metrics import PoseError, errors_in_sigmas, is_misleading, nees, pose_error
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S
 from lbc_pose.recordings.results import guidance_numbers
@@ -54,7 +55,7 @@ class FrameLog:
             record["translation_sigma_percent"] = 100 * position_sigma / max(pose.distance, 1e-9)
             if truth is not None:
                 error = pose_error(pose, truth)
-                record.update(error._asdict(), misleading=error.misleading)
+                record.update(error._asdict(), misleading=is_misleading(estimate, truth))
                 record["nees_position"], record["nees_rotation"] = nees(pose, covariance, truth)
                 record["within_3_sigma"] = float(np.mean(errors_in_sigmas(pose, covariance, truth) <= 3))
         self._file.write(array("f", (record.get(name, math.nan) for name in FIELDS)))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.geometry.pose import Pose
 
-MISLEADING_DEG = 2.0
-MISLEADING_PERCENT = 2.0
+LIMITS = AlertLimits()
 
 
 class PoseError(NamedTuple):
@@ -17,11 +17,6 @@ class PoseError(NamedTuple):
     translation_percent: float  # of the true range
     translation_m: float
     viewpoint_m: float  # of the camera's position in the ship frame, where rotation error grows with range
-
-    @property
-    def misleading(self) -> bool:
-        """Written so that NaN counts as misleading."""
-        return not (self.rotation_deg <= MISLEADING_DEG and self.translation_percent <= MISLEADING_PERCENT)
 
 
 def pose_error(pose: Pose, truth: Pose) -> PoseError:
@@ -35,11 +30,18 @@ def pose_error(pose: Pose, truth: Pose) -> PoseError:
     )
 
 
+def exceeds_limits(pose: Pose, truth: Pose) -> bool:
+    """The default alert limits. Written so that NaN exceeds them."""
+    error, distance = pose_error(pose, truth), truth.distance
+    turned = np.radians(error.rotation_deg)
+    return not (turned <= LIMITS.rotation(distance) and error.translation_m <= LIMITS.translation(distance))
+
+
 def is_misleading(estimate: Estimate, truth: Pose | None) -> bool:
     """`truth` is None when no ship is in view."""
     if not estimate.valid:
         return False
-    return truth is None or estimate.pose is None or pose_error(estimate.pose, truth).misleading
+    return truth is None or estimate.pose is None or exceeds_limits(estimate.pose, truth)
 
 
 def cause_of(reason: str) -> str:

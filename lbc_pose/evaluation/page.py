@@ -6,7 +6,6 @@ from html import escape
 from typing import Any, NamedTuple
 
 from lbc_pose.evaluation import charts
-from lbc_pose.evaluation.metrics import MISLEADING_DEG, MISLEADING_PERCENT
 from lbc_pose.evaluation.summary import headlines
 
 STYLE = """
@@ -39,9 +38,9 @@ class Snapshot(NamedTuple):
 def render_page(summary: dict[str, Any], records: Any, snapshots: list[Snapshot]) -> str:
     warnings = list(summary["notes"])
     if summary["misleading_frames"]:
-        limits = f"{MISLEADING_DEG:g}° or {MISLEADING_PERCENT:g} %"
+        count = summary["misleading_frames"]
         warnings.insert(
-            0, f"{summary['misleading_frames']} poses marked valid are over {limits} from the truth"
+            0, f"{count} poses marked valid are further from the truth than the default alert limits"
         )
     tiles = "".join(f"<div><dt>{label}</dt><dd>{value}</dd></div>" for label, value in headlines(summary))
     timings = {"Whole frame": summary["ms"], **summary["stage_ms"]}
@@ -60,6 +59,7 @@ def render_page(summary: dict[str, Any], records: Any, snapshots: list[Snapshot]
             _table(("Why frames were not valid", "Frames"), summary["reasons"].items()),
             "<h2>Landing guidance</h2>",
             _guidance(records),
+            _calibration(summary["calibration"]),
             "<h2>Timings</h2>",
             charts.chart(records, charts.TIMING_PANELS),
             _statistics_table("Milliseconds, where the stage ran", timings),
@@ -86,6 +86,14 @@ def _errors(summary: dict[str, Any], records: Any) -> str:
 def _guidance(records: Any) -> str:
     svg = charts.chart(records, charts.GUIDANCE_PANELS)
     return f"<p>In the ship frame. Grey is ±3σ.</p>{svg}" if svg else "<p>No frame has valid guidance.</p>"
+
+
+def _calibration(terms: dict[str, dict[str, float]]) -> str:
+    rows = [(name, f"{term['value']:.4g}", f"{term['sigma']:.2g}") for name, term in terms.items()]
+    units = (
+        "<p>The truth less your files, at the last valid pose: shares, pixels, seconds, radians, metres.</p>"
+    )
+    return f"<h2>Calibration</h2>{units}{_table(('Term', 'Estimate', 'Sigma'), rows)}" if rows else ""
 
 
 def _statistics_table(title: str, rows: dict[str, dict[str, float] | None]) -> str:

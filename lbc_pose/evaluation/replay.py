@@ -8,7 +8,8 @@ from typing import NamedTuple
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.estimation.guidance import Guidance, LandingGuidance
-from lbc_pose.estimation.results import Estimate, State
+from lbc_pose.estimation.results import Estimate
+from lbc_pose.estimation.states import Cause, State
 from lbc_pose.measurements import Frame, ImuSample, Measurement, RangeReading
 from lbc_pose.recordings.recording import BadFrame
 
@@ -45,7 +46,7 @@ def replay(
             first_problem, bad_frames = first_problem if bad_frames else entry.reason, bad_frames + 1
             if not any_read and bad_frames == MAX_BAD_FRAMES_AT_START:
                 break
-            estimate = Estimate(entry.stamp_ns, State.LOST, entry.reason)
+            estimate = Estimate(entry.stamp_ns, State.LOST, entry.reason, cause=Cause.INPUT)
             yield FrameResult(None, estimate, landing.compute(estimate), math.nan, {})
     if not any_read:
         raise InputError(first_problem)

@@ -45,6 +45,8 @@ class RunReport(Output):
         self._log = FrameLog()
         self._stack.callback(self._log.close)
         self._reasons: Counter[str] = Counter()
+        self._sensor_faults: Counter[str] = Counter()
+        self._last_valid: Estimate | None = None
         self._stage_ms: dict[str, array] = defaultdict(lambda: array("f"))
         self._snapshots: list[Snapshot] = []
         self._misleading: list[Snapshot] = []
@@ -52,8 +54,12 @@ class RunReport(Output):
 
     def _finish(self) -> None:
         records = self._log.records()
+        terms = self._last_valid.calibration_by_name() if self._last_valid else {}
+        faults = self._sensor_faults.most_common()
+        self.notes += [f"{fault} (in {count} of {len(records)} frames)" for fault, count in faults]
         self.summary = {
             **summarise(records),
+            "calibration": {name: {"value": value, "sigma": sigma} for name, (value, sigma) in terms.items()},
             "stage_ms": {name: statistics(np.asarray(times)) for name, times in self._stage_ms.items()},
             "reasons": dict(self._reasons.most_common()),
             "notes": self.notes,
@@ -76,7 +82,12 @@ class RunReport(Output):
         index = self._log.count
         self._results.add(estimate, guidance, ms)
         record = self._log.add(estimate, guidance, ms, truth)
-        if not estimate.valid:
+        self._sensor_faults.update(
+            cause_of(fault) for fault in (estimate.laser_fault, estimate.imu_fault) if fault
+        )
+        if estimate.valid:
+            self._last_valid = estimate
+        else:
             cause = cause_of(estimate.reason)
             self._reasons[
                 cause if cause in self._reasons or len(self._reasons) < MAX_REASONS else "other"

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lbc_pose.estimation.results import State
+from lbc_pose.estimation.states import State
 from lbc_pose.evaluation.frame_log import STATES
 from lbc_pose.evaluation.metrics import PoseError
 

@@ -13,7 +13,7 @@ def factorise(matrix: np.ndarray) -> None:
     for row in range(len(matrix)):
         for column in range(row + 1):
             rest = matrix[row, column]
-            for k in range(column):
+            for k in range(np.uint64(column)):  # unsigned, or numba's test for negative indices stops vectors
                 rest -= matrix[row, k] * matrix[column, k]
             if column < row:
                 matrix[row, column], matrix[column, row] = rest / matrix[column, column], 0.0
@@ -22,16 +22,23 @@ def factorise(matrix: np.ndarray) -> None:
 
 
 @helper
+def whiten(lower: np.ndarray, vector: np.ndarray, first: int) -> None:
+    """Replace a vector, which is zero before `first`, by its product with the factor's inverse."""
+    for row in range(first, len(vector)):
+        rest = vector[row]
+        for k in range(np.uint64(first), np.uint64(row)):
+            rest -= lower[row, k] * vector[k]
+        vector[row] = rest / lower[row, row]
+
+
+@helper
 def substitute(lower: np.ndarray, vector: np.ndarray) -> None:
     """Replace a right-hand side by the solution, given the matrix's factor."""
-    for row in range(len(vector)):
-        for k in range(row):
-            vector[row] -= lower[row, k] * vector[k]
-        vector[row] /= lower[row, row]
+    whiten(lower, vector, 0)
     for row in range(len(vector) - 1, -1, -1):
-        for k in range(row + 1, len(vector)):
-            vector[row] -= lower[k, row] * vector[k]
-        vector[row] /= lower[row, row]
+        solved = vector[row] = vector[row] / lower[row, row]
+        for k in range(np.uint64(row)):
+            vector[k] -= lower[row, k] * solved
 
 
 @helper
@@ -72,3 +79,16 @@ def add_covariance(total: np.ndarray, jacobian: np.ndarray, covariance: np.ndarr
         for column in range(columns):
             flipped[column, row] = half[row, column]
     add_product(total, jacobian, flipped)
+
+
+@helper
+def median(values: np.ndarray) -> float:
+    """The upper one, of values that are not negative. Numba's own would allocate."""
+    low, high = -1.0, math.inf  # it is above the first and no more than the second
+    for value in values:
+        if low < value < high:
+            no_larger = 0
+            for k in range(len(values)):
+                no_larger += values[k] <= value
+            low, high = (low, float(value)) if no_larger > len(values) // 2 else (float(value), high)
+    return high

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo, Image, Imu, Range
@@ -15,6 +16,7 @@ from lbc_pose.estimation.results import Estimate
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, ImuSample, RangeReading
+from lbc_pose.nodes.diagnostics import OK, status_message
 from lbc_pose.recordings.filling import fill_camera_info, fill_imu, fill_pose, fill_twist, fill_uncertain_pose
 from lbc_pose.recordings.images import encoding_of
 
@@ -80,6 +82,12 @@ def uncertain_pose_message(estimate: Estimate, frame_id: str) -> PoseWithCovaria
     message = PoseWithCovarianceStamped(header=header(estimate.stamp_ns, frame_id))
     fill_uncertain_pose(message.pose, estimate.pose, estimate.covariance)
     return message
+
+
+def protection_message(estimate: Estimate, frame_id: str) -> DiagnosticArray:
+    assert estimate.protection is not None
+    status = status_message("protection", OK, "", estimate.protection._asdict())
+    return DiagnosticArray(header=header(estimate.stamp_ns, frame_id), status=[status])
 
 
 def ship_odometry_message(estimate: Estimate, frame_id: str, ship_frame: str) -> Odometry:

@@ -10,7 +10,8 @@ from std_msgs.msg import Bool
 
 from lbc_pose.devices.autopilot import Autopilot, AutopilotSettings
 from lbc_pose.estimation.guidance import GuidanceSettings, LandingGuidance
-from lbc_pose.estimation.results import Estimate, State
+from lbc_pose.estimation.results import Estimate
+from lbc_pose.estimation.states import Cause, State
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.conversions import header
@@ -66,7 +67,9 @@ class LandingGuidanceNode(BaseNode):
 
     def _watch(self) -> None:
         if self._estimates.silence_s > self.settings.filter_timeout_s:
-            self._guide(Estimate(self.now_ns(), State.LOST, f"{self._estimates.name} is silent"))
+            self._guide(
+                Estimate(self.now_ns(), State.LOST, f"{self._estimates.name} is silent", cause=Cause.SILENT)
+            )
 
     def _guide(self, estimate: Estimate) -> None:
         guidance = self._guidance.compute(estimate)

@@ -13,7 +13,7 @@ import numpy as np
 
 from lbc_pose.collector import collector_paused
 from lbc_pose.errors import InputError
-from lbc_pose.evaluation.metrics import pose_error
+from lbc_pose.evaluation.metrics import exceeds_limits
 from lbc_pose.measurements import NS_PER_S
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.diagnostics import DIAGNOSTICS, ERROR
@@ -96,7 +96,7 @@ def measure_restarts(run: ObservedGraph, nodes: Iterable[str]) -> list[Restart]:
             gap = None, None
         truth_at = {stamp_ns_of(truth.header): truth.pose for _, truth in truths}
         wrong = [
-            pose_error(_pose(pose.pose.pose), _pose(truth_at[stamp_ns_of(pose.header)])).misleading
+            exceeds_limits(_pose(pose.pose.pose), _pose(truth_at[stamp_ns_of(pose.header)]))
             for at, pose in poses
             if at > killed_ns and stamp_ns_of(pose.header) in truth_at
         ]

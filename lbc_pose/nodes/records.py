@@ -6,6 +6,7 @@ A nested stamp is two numbers, seconds and nanoseconds.
 """
 
 import dataclasses
+import inspect
 from enum import Enum
 from functools import cache, lru_cache
 from types import UnionType
@@ -83,7 +84,7 @@ def _pack(name: str, value: Any, layout: Layout, data: bytearray) -> None:
         layout.append((name, TEXT, len(text)))
         data += text + bytes(-len(text) % 8)
     elif value is not None:
-        members = dict(enumerate(value)) if isinstance(value, tuple) else value
+        members = dict(enumerate(value)) if type(value) is tuple else value
         for key, member in (members if isinstance(members, dict) else _members(value)).items():
             _pack(f"{name}.{key}", member, layout, data)
 
@@ -104,7 +105,15 @@ def _unpack(hint: Any, stored: Any) -> Any:
         return int(stored[0]) * NS_PER_S + int(stored[1])
     if hint in (bool, int, float, str) or issubclass(hint, Enum):
         return hint(stored)
-    return hint(**{name: _unpack(member, stored.get(name)) for name, member in _hints(hint).items()})
+    # A member that an earlier release did not write keeps its default.
+    members = (item for item in _hints(hint).items() if item[0] in stored or item[0] not in _optional(hint))
+    return hint(**{name: _unpack(member, stored.get(name)) for name, member in members})
+
+
+@cache
+def _optional(kind: type) -> set[str]:
+    parameters = inspect.signature(kind).parameters
+    return {name for name, parameter in parameters.items() if parameter.default is not parameter.empty}
 
 
 @cache

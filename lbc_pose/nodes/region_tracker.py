@@ -1,13 +1,14 @@
 """Follows the ship from frame to frame. It is the only full-rate subscriber to the camera."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from sensor_msgs.msg import PointCloud2
 
-from lbc_pose.estimation.results import Candidates, Estimate, Track
-from lbc_pose.estimation.tracker import Tracker
+from lbc_pose.estimation.results import Candidates, Track
+from lbc_pose.estimation.states import Cause
+from lbc_pose.estimation.tracker import Tracker, TrackerSettings
 from lbc_pose.measurements import Frame
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
@@ -23,32 +24,29 @@ from lbc_pose.ship.model import Ship
 
 
 @dataclass(frozen=True)
-class TrackerSettings(SourceSettings):
+class TrackerNodeSettings(TrackerSettings, SourceSettings):
     reliable_images: bool = setting(False, "Ask for reliable images; best effort works with every driver")
     image_queue: int = setting(2, "Images that may wait; under overload the oldest is dropped", 1, 100)
-    laser_timeout_s: float = setting(
-        1.5, "Seconds without a range message before the pose is invalid; 0 goes on by camera alone", 0, 60
-    )
 
 
 class RegionTrackerNode(BaseNode):
-    NAME, SETTINGS = "region_tracker", TrackerSettings
-    settings: TrackerSettings
+    NAME, SETTINGS = "region_tracker", TrackerNodeSettings
+    settings: TrackerNodeSettings
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._ship, laser = Ship.load(self.settings.ship), self.settings.load_laser()
-        self._tracker = Tracker(self._ship, laser)
+        self._tracker = Tracker(self._ship, laser, settings=self.settings)
         self._tracks = self.output(topics.TRACK)
         self._detector = FrameOutput(self, topics.DETECTOR_IMAGE, topics.DETECTOR_CAMERA_INFO)
-        self._ranges = listen_to_ranges(self, laser, self._tracker.add_range) if laser else None
+        if laser:
+            listen_to_ranges(self, laser, self._tracker.add_range)
         self.listen(topics.CANDIDATES, self._on_candidates, topics.CHECK_SILENCE_S)
-        self.listen(topics.ESTIMATE, lambda message: self._tracker.seed(read_record(Estimate, message).value))
         # Last, as the executor serves waiting messages in this order.
         self._frames = FrameInput(
             self,
             self._on_frame,
-            lambda stamp_ns, reason: self._publish(Track(stamp_ns, False, reason), 0.0),
+            lambda stamp_ns, reason: self._publish(Track(stamp_ns, False, reason, cause=Cause.INPUT), 0.0),
             queue=self.settings.image_queue,
             reliable=self.settings.reliable_images,
             silent_after_s=topics.SILENCE_S,
@@ -63,10 +61,8 @@ class RegionTrackerNode(BaseNode):
         started = time.perf_counter()
         track = self._tracker.track(frame)
         ms = 1e3 * (time.perf_counter() - started)
-        if track.trusted and self._ranges and 0 < self.settings.laser_timeout_s < self._ranges.silence_s:
-            track = replace(track, trusted=False, reason=f"{self._ranges.name} is silent")
         self._publish(track, ms)
-        if self._tracker.wants_landmarks(frame.stamp_ns):
+        if self._tracker.request:
             self._detector.publish(frame, self._frames.frame_id)
 
     def _publish(self, track: Track, ms: float) -> None:

@@ -33,6 +33,7 @@ GUIDANCE_RECORD = Topic("landing/record", PointCloud2, RELIABLE)
 
 # Results.
 POSE = Topic("ship/pose", PoseWithCovarianceStamped, RELIABLE)
+PROTECTION = Topic("ship/protection", DiagnosticArray, RELIABLE)
 SHIP_ODOMETRY = Topic("ship/odometry", Odometry, RELIABLE)
 VALID = Topic("ship/valid", Bool, RELIABLE)
 AIRCRAFT_ODOMETRY = Topic("aircraft/odometry", Odometry, RELIABLE)

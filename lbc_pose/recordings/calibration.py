@@ -13,7 +13,7 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.measurements import Laser
 
 LASER_FORMAT_VERSION = 1
-LASER_KEYS = ("format_version", "origin", "direction", "sigma", "direction_sigma", "time_offset")
+LASER_KEYS = ("format_version", "origin", "direction", "sigma", "direction_sigma", "time_offset", "max_range")
 MAX_TIME_OFFSET_S = 3600.0
 MAX_SKEW_PX = 0.1  # the most that ignoring the skew term may move a pixel
 MODEL_NAMES = {
@@ -86,15 +86,19 @@ def read_laser(path: Path) -> Laser:
     origin, direction = (_vector(content.get(key), f"{path}: {key!r}") for key in ("origin", "direction"))
     if direction[2] <= 0:
         raise InputError(f"{path}: 'direction' must point ahead of the camera, which is +z in its frame")
-    sigma, direction_sigma, time_offset = (
+    sigma, direction_sigma, time_offset, max_range = (
         float(finite_numbers(content.get(key, getattr(Laser, key)), 1, f"{path}: {key!r}")[0])
         for key in LASER_KEYS[3:]
     )
-    if sigma <= 0 or direction_sigma < 0:
-        raise InputError(f"{path}: 'sigma' must be positive, and 'direction_sigma' not negative")
+    if sigma <= 0 or max_range <= 0 or direction_sigma < 0:
+        raise InputError(
+            f"{path}: 'sigma' and 'max_range' must be positive, and 'direction_sigma' not negative"
+        )
     if abs(time_offset) > MAX_TIME_OFFSET_S:
         raise InputError(f"{path}: 'time_offset' is in seconds and at most {MAX_TIME_OFFSET_S:g} either way")
-    return Laser(origin, direction / np.linalg.norm(direction), sigma, direction_sigma, time_offset)
+    return Laser(
+        origin, direction / np.linalg.norm(direction), sigma, direction_sigma, time_offset, max_range
+    )
 
 
 def write_laser(path: Path, laser: Laser) -> None:

@@ -29,21 +29,26 @@ class ResultBagWriter(BagWriter):
             pose = stamped("geometry_msgs/msg/PoseWithCovarianceStamped", stamp_ns, self._camera_frame)
             fill_uncertain_pose(pose.pose, estimate.pose, estimate.covariance)
             self.write("/ship/pose", pose, stamp_ns)
+            if estimate.protection:
+                levels = estimate.protection._asdict()
+                self._write_values("/ship/protection", stamp_ns, self._camera_frame, "OK", "", levels)
             self.write_transform("/tf", stamp_ns, self._camera_frame, SHIP_FRAME, estimate.pose)
         if guidance.valid:
             odometry = stamped("nav_msgs/msg/Odometry", stamp_ns, SHIP_FRAME)
             odometry.child_frame_id = BODY_FRAME
             fill_aircraft_odometry(odometry, guidance, estimate)
             self.write("/aircraft/odometry", odometry, stamp_ns)
-        self._add_values(guidance)
+        level = "ERROR" if not guidance.valid else "WARN" if guidance.wave_off else "OK"
+        self._write_values("/landing/guidance", stamp_ns, SHIP_FRAME, level, guidance.reason, guidance.values)
 
-    def _add_values(self, guidance: Guidance) -> None:
+    def _write_values(
+        self, topic: str, stamp_ns: int, frame: str, level: str, text: str, values: dict[str, float]
+    ) -> None:
         status = blank("diagnostic_msgs/msg/DiagnosticStatus")
-        status.name, status.message = "guidance", guidance.reason
-        status.level = status.ERROR if not guidance.valid else status.WARN if guidance.wave_off else status.OK
-        for name, value in guidance.values.items():
+        status.name, status.message, status.level = topic.rpartition("/")[2], text, getattr(status, level)
+        for name, value in values.items():
             status.values.append(pair := blank("diagnostic_msgs/msg/KeyValue"))
             pair.key, pair.value = name, f"{value:.6g}"
-        message = stamped("diagnostic_msgs/msg/DiagnosticArray", guidance.stamp_ns, SHIP_FRAME)
+        message = stamped("diagnostic_msgs/msg/DiagnosticArray", stamp_ns, frame)
         message.status.append(status)
-        self.write("/landing/guidance", message, guidance.stamp_ns)
+        self.write(topic, message, stamp_ns)

@@ -8,7 +8,7 @@ from typing import TextIO
 import numpy as np
 
 from lbc_pose.estimation.guidance import GUIDANCE_FIELDS, Guidance
-from lbc_pose.estimation.results import Estimate
+from lbc_pose.estimation.results import Estimate, Protection
 from lbc_pose.files import atomic_path
 from lbc_pose.recordings.output import Output
 from lbc_pose.recordings.tables import format_stamp
@@ -17,6 +17,7 @@ from lbc_pose.recordings.trajectory import pose_values, tum_line
 POSES_CSV, POSES_TUM = "poses.csv", "poses.tum"
 POSE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw", "sx", "sy", "sz", "srx", "sry", "srz")
 AIRCRAFT_COLUMNS = tuple(f"aircraft_{name}" for name in (*POSE_COLUMNS[:10], "vx", "vy", "vz"))
+PROTECTION_COLUMNS = tuple(f"protection_{name}" for name in Protection._fields)
 
 
 class ResultWriter(Output):
@@ -27,7 +28,10 @@ class ResultWriter(Output):
         table, self._trajectory = self._open(out_dir / POSES_CSV), self._open(out_dir / POSES_TUM)
         columns = ("stamp", "valid", "state", *POSE_COLUMNS, "ms", "reason")
         columns_of_guidance = (*AIRCRAFT_COLUMNS, *GUIDANCE_FIELDS, "wave_off", "guidance_reason")
-        self._table = csv.DictWriter(table, (*columns, *columns_of_guidance), lineterminator="\n")
+        columns_of_integrity = ("cause", *PROTECTION_COLUMNS, "laser_fault", "imu_fault")
+        self._table = csv.DictWriter(
+            table, (*columns, *columns_of_guidance, *columns_of_integrity), lineterminator="\n"
+        )
         self._table.writeheader()
 
     def add(self, estimate: Estimate, guidance: Guidance | None, ms: float) -> None:
@@ -37,11 +41,15 @@ class ResultWriter(Output):
             "state": estimate.state.value,
             "ms": "" if math.isnan(ms) else f"{ms:.3f}",
             "reason": _inert(estimate.reason),
+            "cause": estimate.cause.value,
+            "laser_fault": estimate.laser_fault,
+            "imu_fault": estimate.imu_fault,
         }
         numbers: dict[str, float] = {}
         if estimate.valid and estimate.pose is not None and estimate.covariance is not None:
             sigmas = np.sqrt(estimate.covariance.diagonal()).tolist()
             numbers.update(zip(POSE_COLUMNS, pose_values(estimate.pose) + sigmas, strict=True))
+            numbers.update(zip(PROTECTION_COLUMNS, estimate.protection or (), strict=False))
             self._trajectory.write(tum_line(estimate.stamp_ns, estimate.pose))
         if guidance is not None:
             row.update(wave_off=int(guidance.wave_off), guidance_reason=_inert(guidance.reason))

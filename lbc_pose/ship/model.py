@@ -15,6 +15,7 @@ from lbc_pose.files import finite_numbers, read_yaml
 from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.edges import MeshEdges, find_edges
 from lbc_pose.ship.mesh import Mesh, load_mesh
+from lbc_pose.ship.parts import Parts, find_parts
 from lbc_pose.ship.rays import RayCaster
 from lbc_pose.ship.sector import Sector
 
@@ -79,6 +80,10 @@ class Ship:
     @cached_property
     def edges(self) -> MeshEdges:
         return find_edges(self.mesh, self.waterline_z)
+
+    @cached_property
+    def parts(self) -> Parts:
+        return find_parts(self.edges, self.length)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -12,24 +12,27 @@ import numpy as np
 from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose, placed, rigid_of, viewpoint_of
-from lbc_pose.geometry.vectors import cross, dot, norm, plus, put, scaled, unit, vector_at
+from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, put, scaled, unit, vector_at
 from lbc_pose.ship.edges import CREASE_COSINE, PAINT_STEP
 from lbc_pose.ship.model import Ship
+from lbc_pose.ship.parts import PARTS
 from lbc_pose.ship.rays import Tree, cast_ray
 
-MAX_POINTS = 176
+MAX_POINTS = 240
 RESOLUTION = 700  # steps across the ship; a real one does not match its mesh more finely
-CANDIDATES = 800
-CLOSE_LENGTHS = 1.5
+CANDIDATES = 2400
 # Of the ship's size in the image. Points on one edge share its errors, so long ones get fewer.
 LONG_EDGE = 0.1
 
 # Columns of `View.points`. TANGENT is a unit vector. CLEARANCE counts the rings of PROBES that show no other
 # edge. OUTWARD is +1 if the background lies on the side (ty, -tx) of the image tangent, -1 if opposite, or 0.
 # PAINT is likewise the side with the much lighter paint, where both are one flat surface.
-POSITION, TANGENT, CLEARANCE, OUTWARD, PAINT, COLUMNS = 0, 3, 6, 7, 8, 9
+# PART numbers the ship's part. SHARING counts the view's points on the same line of that part.
+# CROWDING is how far, for its width, blur pushes the edge to side (ty, -tx), away from a near neighbour.
+POSITION, TANGENT, CLEARANCE, OUTWARD, PAINT, PART, SHARING, CROWDING, COLUMNS = 0, 3, 6, 7, 8, 9, 10, 11, 12
 # Pixels across and along the edge, mirrored to both sides.
 PROBES = np.array([(0.25, 0.0), (1.3, 1.2), (1.3, -1.2), (2.5, 0.0), (3.8, 0.0)])
+PUSHES = np.array([0.0, 1.0, 1.0, 0.55, 0.2])  # by a neighbour that each probe is the first to meet
 # Columns of a span, an edge's part in view: its ends along the edge, their depths, its share of the points.
 START, STOP, NEAR, FAR, SHARE, SPAN_SIZE = range(6)
 
@@ -40,14 +43,13 @@ class View:
     size: float  # of the ship in the image, in pixels
     step: int  # the pixels that count as one, in clearances and in searching
     overflows: bool
-    close: bool  # it overflows, or the camera is within CLOSE_LENGTHS
 
 
 class ViewCache:
     """Keeps a view for as long as the camera stays near where it was built."""
 
-    def __init__(self, ship: Ship, outline_only: bool = False) -> None:
-        self._ship, self._outline_only = ship, outline_only
+    def __init__(self, ship: Ship) -> None:
+        self._ship = ship
         self._kept: tuple[Camera, Pose, View] | None = None
 
     def get(self, camera: Camera, pose: Pose, least_step: int = 1) -> View:
@@ -58,13 +60,11 @@ class ViewCache:
             alike = (camera is built_for or camera == built_for) and view.step == _step(view.size, least_step)
             if alike and _is_near(*poses, turn_limit):
                 return view
-        self._kept = camera, pose, build_view(self._ship, camera, pose, least_step, self._outline_only)
+        self._kept = camera, pose, build_view(self._ship, camera, pose, least_step)
         return self._kept[2]
 
 
-def build_view(
-    ship: Ship, camera: Camera, pose: Pose, least_step: int = 1, outline_only: bool = False
-) -> View:
+def build_view(ship: Ship, camera: Camera, pose: Pose, least_step: int = 1) -> View:
     """The view leaves out detail that is too fine for its step."""
     edges, mesh, field = ship.edges, ship.mesh, np.clip(camera.field, -3.0, 3.0)
     spans, points = np.zeros((len(edges.ends), SPAN_SIZE)), np.zeros((CANDIDATES, COLUMNS))
@@ -72,17 +72,18 @@ def build_view(
         edges.ends, edges.sharp, edges.normals, pose.rotation, pose.translation, field, spans
     )
     step = _step(camera.fx * extent, least_step)
-    close = overflows or pose.distance < CLOSE_LENGTHS * ship.length
     if not extent > 0:
-        return View(points[:0], 0.0, step, overflows, close)
-    _spread_points(edges.ends, spans, np.cumsum(spans[:, SHARE]), points)
+        return View(points[:0], 0.0, step, overflows)
+    _spread_points(edges.ends, ship.parts.lines, spans, np.cumsum(spans[:, SHARE]), points)
     probed = ship.rays.tree, mesh.normals, mesh.colours, ship.waterline_z
     rings = np.zeros(CANDIDATES, np.int64)
-    _probe(points, *probed, pose.viewpoint, camera.fx / step, outline_only, rings)
+    _probe(points, *probed, pose.viewpoint, camera.fx / step, rings)
     clear, crowded = points[rings > 2], points[(rings > 0) & (rings <= 2)]
     # Crowded edges blur into their neighbours, so they serve only when there is little else.
     points = np.concatenate((clear, crowded[: max(MAX_POINTS // 2 - len(clear), 0)]))
-    return View(points, camera.fx * extent, step, overflows, close)
+    points[:, PART] = ship.parts.of(points[:, POSITION : POSITION + 3])
+    _count_sharing(points)
+    return View(points, camera.fx * extent, step, overflows)
 
 
 def _step(size: float, least_step: int) -> int:
@@ -154,8 +155,23 @@ def _clip_edges(
 
 
 @kernel
-def _spread_points(ends: np.ndarray, spans: np.ndarray, shares: np.ndarray, points: np.ndarray) -> None:
-    """Evenly in the image. `shares` is the running sum of the spans' own."""
+def _count_sharing(points: np.ndarray) -> None:
+    """Replace each point's line by the number of points on it."""
+    keys = scratch((len(points),))
+    for n in range(len(points)):
+        keys[n] = points[n, SHARING] * PARTS + points[n, PART]
+    for n in range(len(points)):
+        count = 0
+        for key in keys:
+            count += key == keys[n]
+        points[n, SHARING] = count
+
+
+@kernel
+def _spread_points(
+    ends: np.ndarray, lines: np.ndarray, spans: np.ndarray, shares: np.ndarray, points: np.ndarray
+) -> None:
+    """Evenly in the image. `shares` is the running sum of the spans' own. SHARING gets the point's line."""
     for n, point in enumerate(points):
         at = (0.5 + n * 0.6180339887498949) % 1.0 * shares[-1]  # the golden ratio spreads every prefix evenly
         i = np.searchsorted(shares, at)
@@ -165,6 +181,7 @@ def _spread_points(ends: np.ndarray, spans: np.ndarray, shares: np.ndarray, poin
         edge = plus(vector_at(ends[i, 1], 0), first, -1.0)
         put(point, POSITION, plus(first, edge, span[START] + along * (span[STOP] - span[START])))
         put(point, TANGENT, unit(edge))
+        point[SHARING] = lines[i]
 
 
 @helper
@@ -190,6 +207,12 @@ def _lighter_side(normals: np.ndarray, colours: np.ndarray, one: int, other: int
     return 0 if abs(lighter) < 2 * PAINT_STEP else 1 if lighter > 0 else -1
 
 
+@helper
+def _surface_seen(tree: Tree, waterline_z: float, eye: Vector, ray: Vector) -> tuple[float, int]:
+    reach, face = cast_ray(tree, eye, ray)
+    return reach, -1 if face >= 0 and eye[2] + reach * ray[2] < waterline_z else face
+
+
 @kernel
 def _probe(
     points: np.ndarray,
@@ -199,7 +222,6 @@ def _probe(
     waterline_z: float,
     viewpoint: np.ndarray,
     focal: float,
-    outline_only: bool,
     rings: np.ndarray,
 ) -> None:
     """Count the PROBES that each point passes, until enough are clear.
@@ -213,30 +235,24 @@ def _probe(
         across = cross(vector_at(point, TANGENT), sight)
         across = scaled(across, pixel / (norm(across) + 1e-30))
         along, in_sight = cross(unit(sight), across), False
-        for probe in range(len(PROBES)):
-            passes = True
-            for side in range(2):
+        for side in range(2):
+            ray = plus(sight, across, (1 - 2 * side) * PROBES[0, 0])
+            reach, face = _surface_seen(tree, waterline_z, eye, ray)
+            sides[side] = face
+            if face >= 0:
+                in_sight |= abs(dot(vector_at(normals[face], 0), plus(sight, ray, -reach))) < 0.2 * pixel
+        if not in_sight or _look_alike(normals, colours, sides[0], sides[1]):
+            continue
+        rings[n] = len(PROBES)
+        for side in range(2):
+            for probe in range(1, len(PROBES)):
                 ray = plus(plus(sight, across, (1 - 2 * side) * PROBES[probe, 0]), along, PROBES[probe, 1])
-                reach, face = cast_ray(tree, eye, ray)
-                if face >= 0 and eye[2] + reach * ray[2] < waterline_z:
-                    face = -1
-                if probe:
-                    within_outline = outline_only and min(face, sides[side]) >= 0
-                    passes = within_outline or _look_alike(normals, colours, face, sides[side])
-                    if not passes:
-                        break
-                else:
-                    sides[side] = face
-                    if face >= 0:
-                        in_sight |= (
-                            abs(dot(vector_at(normals[face], 0), plus(sight, ray, -reach))) < 0.2 * pixel
-                        )
-            if not probe:
-                passes = in_sight and not _look_alike(normals, colours, sides[0], sides[1])
-                passes &= min(sides[0], sides[1]) < 0 or not outline_only
-            if not passes:
-                break
-            rings[n] += 1
+                if not _look_alike(
+                    normals, colours, _surface_seen(tree, waterline_z, eye, ray)[1], sides[side]
+                ):
+                    rings[n] = min(rings[n], probe)
+                    point[CROWDING] += (2 * side - 1) * PUSHES[probe]
+                    break
         point[CLEARANCE], point[OUTWARD] = max(rings[n] - 2, 0), int(sides[0] < 0) - int(sides[1] < 0)
         point[PAINT] = _lighter_side(normals, colours, sides[0], sides[1])
         clear += rings[n] > 2

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from lbc_pose.estimation.estimator import Estimator
+from lbc_pose.estimation.results import Candidates
 from lbc_pose.evaluation.benchmark.clips import Step
 from lbc_pose.evaluation.benchmark.trial import Staging, Trial, faulty
 from lbc_pose.geometry.pose import Pose
@@ -34,6 +35,8 @@ def cases() -> dict[str, Staging]:
     return stagings | {
         "Only coplanar landmarks": partial(_only, _on_deck),
         "Only nearly collinear landmarks": partial(_only, _nearest_to_a_line),
+        "Detector 0.5 s late": partial(_tampered, lambda victim: setattr(victim, "detector_delay_s", 0.5)),
+        "Each answer of the detector offered again and again": partial(_tampered, _echoing),
     }
 
 
@@ -41,8 +44,23 @@ def _started(wrong: WrongPose, midway: bool, trial: Trial) -> Iterator[Step]:
     first = trial.during[0]
     pose = wrong(trial, first.truth)
     yield from trial.before if midway else ()
-    yield replace(first, faulty=True, tamper=lambda victim: victim.tracker.start(pose, first.frame.stamp_ns))
+    yield replace(first, faulty=True, tamper=lambda victim: victim.tracker.start(pose))
     yield from trial.during[1:]
+
+
+def _tampered(tamper: Callable[[Estimator], None], trial: Trial) -> Iterator[Step]:
+    return faulty([replace(trial.steps[0], tamper=tamper), *trial.steps[1:]])
+
+
+def _echoing(victim: Estimator) -> None:
+    offer, answers = victim.tracker.offer, []
+
+    def offer_all(candidates: Candidates) -> None:
+        answers.append(candidates)
+        for answer in reversed(answers):
+            offer(answer)
+
+    victim.tracker.offer = offer_all  # type: ignore[method-assign]
 
 
 def _turned_in_place(ship: Ship, truth: Pose, rotation: np.ndarray) -> Pose:

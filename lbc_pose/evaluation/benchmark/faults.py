@@ -4,7 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from lbc_pose.evaluation.benchmark import estimator_faults, image_faults, laser_faults, scene_faults, scores
+from lbc_pose.evaluation.benchmark import (
+    estimator_faults,
+    image_faults,
+    imu_faults,
+    laser_faults,
+    scene_faults,
+    scores,
+)
 from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
 from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
@@ -22,7 +29,7 @@ RECOVERY_LIMIT_S = 0.5
 def cases(plan: Plan) -> dict[str, Staging]:
     control: dict[str, Staging] = {"No fault": lambda trial: trial.spliced(trial.during)}
     seen = scene_faults.cases(plan) | image_faults.cases(plan)
-    return control | seen | laser_faults.cases() | estimator_faults.cases()
+    return control | seen | laser_faults.cases() | imu_faults.cases() | estimator_faults.cases()
 
 
 def run(plan: Plan) -> Outcome:

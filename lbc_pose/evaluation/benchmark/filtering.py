@@ -68,7 +68,7 @@ def recorded_motion(path: Path, seed: int, duration: float) -> DeckMotion:
 
 
 def _fly(plan: Plan, motion: Path | None, seed: int) -> tuple[Run, list[Run], dict[str, np.ndarray]]:
-    clip = Clip.of(plan.ship, "reference", seed, seconds=plan.seconds or SECONDS)
+    clip = Clip.of(plan.ship, "reference", seed, seconds=plan.seconds or SECONDS, world=plan.world)
     deck_motion = recorded_motion(motion, seed, clip.approach.flight.duration) if motion else None
     clip = replace(clip, scenario=replace(clip.scenario, imu_rate=IMU_RATE), deck_motion=deck_motion)
     live = Run(f"Filter, {motion.parent.name if motion else SIMULATED} motion", seed)
@@ -78,7 +78,7 @@ def _fly(plan: Plan, motion: Path | None, seed: int) -> tuple[Run, list[Run], di
     for step in clip:
         live.play(estimator, replace(step, imu=()))
         tracks.append(estimator.track)
-        raw_poses.append(estimator.tracker.fused_pose if estimator.track.trusted else None)
+        raw_poses.append(estimator.track.pose if estimator.track.trusted else None)
         unfiltered.add_pose(step, raw_poses[-1])
         # The replays need no pixels, so all steps share one image.
         steps.append(replace(step, frame=replace(step.frame, image=steps[0].frame.image)) if steps else step)

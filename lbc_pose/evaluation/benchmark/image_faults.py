@@ -46,6 +46,11 @@ def cases(plan: Plan) -> dict[str, Staging]:
         "JPEG of quality 50": midway(_compressed),
         "Frames of noise alone": midway(partial(_cloud, noise=2 * HEAVY_NOISE)),
         "Frozen image": midway(lambda trial, step: _shown(step, trial.before[-1].frame.image.copy())),
+        **{f"Frozen image with {name}": midway(partial(_frozen, dress)) for name, dress in DRESSINGS.items()},
+        "Frozen image with noise, from the start": throughout(
+            lambda trial, step: _shown(step, _noisy(trial, trial.before[0].frame.image, USUAL_NOISE))
+        ),
+        "A blade across the ship in every third frame": throughout(_blade),
         "Each image under two stamps": midway(_stutter),
         "Each frame delivered twice": _delivered_twice,
         "Stamps zero": midway(lambda trial, step: _reframed(step, stamp_ns=0)),
@@ -84,10 +89,35 @@ def _smeared(blur: Callable[[np.ndarray], np.ndarray], trial: Trial, step: Step)
     return _shown(step, _noisy(trial, blur(step.frame.image), USUAL_NOISE))
 
 
+def _jpeg(image: np.ndarray, quality: int) -> np.ndarray:
+    return decode_image(cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, quality))[1])
+
+
 def _compressed(trial: Trial, step: Step) -> Step:
-    return _shown(
-        step, decode_image(cv2.imencode(".jpg", step.frame.image, (cv2.IMWRITE_JPEG_QUALITY, 50))[1])
-    )
+    return _shown(step, _jpeg(step.frame.image, 50))
+
+
+Dressing = Callable[[Trial, np.ndarray, int], np.ndarray]
+DRESSINGS: dict[str, Dressing] = {
+    "a clock over the ship": lambda trial, image, index: cv2.putText(
+        image.copy(), f"{index / 25:06.2f}", (len(image[0]) // 2, len(image) // 2), 0, 0.7, (255, 255, 255), 2
+    ),
+    "noise": lambda trial, image, index: _noisy(trial, image, 2 * USUAL_NOISE),
+    "compression": lambda trial, image, index: _jpeg(_noisy(trial, image, USUAL_NOISE), 40 + index % 5 * 10),
+}
+
+
+def _frozen(dress: Dressing, trial: Trial, step: Step) -> Step:
+    return _shown(step, dress(trial, trial.before[-1].frame.image, step.index))
+
+
+def _blade(trial: Trial, step: Step) -> Step:
+    if step.index % 3:
+        return step
+    (column, _), width = _ship_pixels(trial, step)
+    top, bottom = (round(column + width * aside) for aside in trial.rng.uniform(-0.4, 0.4, 2))
+    image = step.frame.image.copy()
+    return _shown(step, cv2.line(image, (top, 0), (bottom, len(image)), (25, 25, 25), 110))
 
 
 def _blank(level: int, trial: Trial, step: Step) -> Step:

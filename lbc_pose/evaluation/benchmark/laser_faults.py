@@ -9,6 +9,7 @@ import numpy as np
 from lbc_pose.evaluation.benchmark.clips import Clip, Step
 from lbc_pose.evaluation.benchmark.trial import Staging, Trial, faulty, midway, throughout
 from lbc_pose.geometry.rotation import exp_rotation
+from lbc_pose.measurements import NS_PER_S
 
 MISALIGNMENT = np.radians(0.3)
 UNITS = {"feet": 1 / 0.3048, "yards": 1 / 0.9144, "centimetres": 100.0}
@@ -18,6 +19,8 @@ def cases() -> dict[str, Staging]:
     return {
         "Laser silent": midway(_silent),
         "Laser silent, from the start": throughout(_silent),
+        "Laser on another clock": throughout(_on_another_clock),
+        "Laser never returns": throughout(_reading(lambda trial, _: np.inf)),
         "Laser stuck": midway(_reading(lambda trial, _: _last_echo(trial))),
         "Laser NaN": midway(_reading(lambda trial, _: np.nan)),
         "Laser ±infinity": midway(_reading(lambda trial, _: trial.rng.choice([-np.inf, np.inf]))),
@@ -33,6 +36,11 @@ def cases() -> dict[str, Staging]:
 
 def _silent(trial: Trial, step: Step) -> Step:
     return replace(step, ranges=())
+
+
+def _on_another_clock(trial: Trial, step: Step) -> Step:
+    ranges = (replace(reading, stamp_ns=reading.stamp_ns - 37 * NS_PER_S) for reading in step.ranges)
+    return replace(step, ranges=tuple(ranges))
 
 
 def _scaled(scale: float, trial: Trial, true: float) -> float:

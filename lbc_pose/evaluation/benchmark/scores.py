@@ -20,7 +20,7 @@ FIELDS = (
     *("index", "time", "range", "in_view", "faulty", "valid", "misleading", "networks"),
     *PoseError._fields,
     *("unfiltered_deg", "unfiltered_percent", "nees_position", "nees_rotation"),
-    *(f"covered_{axis}" for axis in AXES),
+    *("bounded", *(f"sigmas_{axis}" for axis in AXES)),
 )
 RECORD = np.dtype([(name, float) for name in FIELDS])
 BAND_EDGES = (2000, 1500, 1000, 500, 250, 100, 20)  # metres, for a ship of the reference length
@@ -43,7 +43,7 @@ class Run:
     def play(self, estimator: Estimator, step: Step) -> None:
         estimate = step.feed(estimator)
         networks = "detect" in estimator.stage_ms
-        unfiltered = estimator.tracker.fused_pose if estimate.valid else None
+        unfiltered = estimator.track.pose if estimate.valid else None
         raw = (np.nan, np.nan) if unfiltered is None else pose_error(unfiltered, step.truth)[:2]
         self.add(step, estimate, networks=networks, unfiltered_deg=raw[0], unfiltered_percent=raw[1])
 
@@ -54,9 +54,17 @@ class Run:
             self.defects.append(f"frame {step.index}: {defect}")
         elif pose is not None and covariance is not None and step.in_view:
             numbers["nees_position"], numbers["nees_rotation"] = nees(pose, covariance, step.truth)
-            covered = errors_in_sigmas(pose, covariance, step.truth) <= 3
-            numbers.update({f"covered_{axis}": inside for axis, inside in zip(AXES, covered, strict=True)})
-        self.add_pose(step, pose, estimate.reason, **numbers)
+            sigmas = errors_in_sigmas(pose, covariance, step.truth)
+            numbers.update({f"sigmas_{axis}": size for axis, size in zip(AXES, sigmas, strict=True)})
+            if estimate.protection:
+                error = pose_error(pose, step.truth)
+                sizes = (
+                    error.translation_m,
+                    np.radians(error.rotation_deg),
+                    *(pose.viewpoint - step.truth.viewpoint)[1:],
+                )
+                numbers["bounded"] = bool((np.abs(sizes) <= estimate.protection).all())
+        self.add_pose(step, pose, estimate.reason or estimate.imu_fault or estimate.laser_fault, **numbers)
 
     def add_pose(self, step: Step, pose: Pose | None, reason: str = "", **numbers: float) -> None:
         numbers.update(index=step.index, time=step.time, range=step.truth.distance, valid=pose is not None)
@@ -135,10 +143,14 @@ def errors(records: Any) -> dict[str, float]:
 
 
 def honesty(records: Any) -> dict[str, float]:
-    covered = [100 * mean(records[f"covered_{axis}"]) for axis in AXES]
+    sigmas = np.array([records[f"sigmas_{axis}"] for axis in AXES])
+    sigmas = sigmas[:, ~np.isnan(sigmas[0])]
+    covered = [100 * mean((axis <= 3).astype(float)) for axis in sigmas]
     return {
         "In 3σ %": float(np.mean(covered)),
         "Worst axis %": min(covered),
+        "Error/σ": float(np.median(sigmas)) if sigmas.size else np.nan,
+        "Protected %": 100 * mean(records["bounded"]),
         "NEES position": mean(records["nees_position"]),
         "NEES rotation": mean(records["nees_rotation"]),
     }

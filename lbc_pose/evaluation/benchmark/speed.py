@@ -78,6 +78,7 @@ def run(plan: Plan) -> Outcome:
                 overall.append(
                     label
                     | {"Valid %": 100 * len(tracked) / len(frames), **_spread("Tracked frame", tracked)}
+                    | {"Every frame, mean ms": float(np.mean([ms["whole frame"] for _, ms in frames]))}
                     | {
                         "First valid pose s": max(map(_first_pose_s, ready_s, answers)),
                         "Peak MB": max(peaks) / 1e6,
@@ -113,7 +114,7 @@ def _fly(
     plan: Plan, size: tuple[int, int], meshes: list[Path | None], seed: int
 ) -> tuple[list[tuple], np.ndarray]:
     """The field of view is the reference one at every size, so the ship grows with the image."""
-    clip = Clip.of(plan.ship, "reference", seed, seconds=plan.seconds or SECONDS)
+    clip = Clip.of(plan.ship, "reference", seed, seconds=plan.seconds or SECONDS, world=plan.world)
     usual = clip.scenario.camera
     camera = Camera.pinhole(*size, usual.fx * size[0] / usual.width)
     clip = replace(clip, scenario=replace(clip.scenario, camera=camera), place=2 / 3)
@@ -137,11 +138,11 @@ def _acquire(ship: Ship, laser: Laser | None, steps: list[Step]) -> np.ndarray:
         for reading in step.ranges:
             solver.add_range(reading)
         started = time.perf_counter()
-        tracker.track(step.frame)
         candidates = solver.solve(detector.detect(step.frame))
         solved = time.perf_counter()
-        tracker.offer(candidates)
-        if tracker.conclude().pose is not None:
+        for pose in candidates.poses[:1]:
+            tracker.start(pose)
+        if tracker.track(step.frame).pose is not None:
             times.append((solved - started, time.perf_counter() - started))
     return 1e3 * np.reshape(times, (-1, 2))
 

@@ -25,9 +25,9 @@ SECONDS = 2.0
 STRETCHES = (("reference", 1 / 6), ("reference", 1 / 2), ("reference", 5 / 6), ("touchdown", 0.7))
 BOUND, BOUND_WITH_LASER = "Cramér-Rao bound", "Cramér-Rao bound with the laser"
 SQPNP, PNP, ORTHOGONAL = "OpenCV SQPnP", "PnP alone", "+ laser and orthogonal iteration"
-REGION, REGION_WITH_LASER = "+ region tracking, no laser", "+ region tracking with the laser"
-UNFILTERED, FULL = "Full estimator, unfiltered", "Full estimator"
-ROWS = (BOUND, BOUND_WITH_LASER, SQPNP, PNP, ORTHOGONAL, REGION, REGION_WITH_LASER, UNFILTERED, FULL)
+REGION = "+ region tracking"
+UNFILTERED, FULL = "Full estimator, without filter and laser", "Full estimator"
+ROWS = (BOUND, BOUND_WITH_LASER, SQPNP, PNP, ORTHOGONAL, REGION, UNFILTERED, FULL)
 
 
 def run(plan: Plan) -> Outcome:
@@ -69,27 +69,26 @@ def _median(values: np.ndarray) -> float:
 class _PlainTracker:
     """The paper's steps 3 and 4: follow the silhouette, and on loss start again from the solver's pose."""
 
-    def __init__(self, ship: Ship, laser: Laser | None) -> None:
-        self._tracker, self._has_laser, self._lost = Tracker(ship, laser, cues="region"), bool(laser), True
+    def __init__(self, ship: Ship) -> None:
+        self._tracker, self._lost = Tracker(ship, None, cues="region"), True
 
     def follow(self, step: Step, solved: Pose | None) -> Pose | None:
-        for reading in step.ranges if self._has_laser else ():
-            self._tracker.add_range(reading)
         if self._lost and solved is not None:
-            self._tracker.start(solved, step.frame.stamp_ns)
-        self._lost = self._tracker.track(step.frame).pose is None
-        return None if self._lost else self._tracker.fused_pose
+            self._tracker.start(solved)
+        pose = self._tracker.track(step.frame).pose
+        self._lost = pose is None
+        return pose
 
 
 def _compare(plan: Plan, renderer: str, case: str, place: float, seed: int) -> tuple[list[Run], np.ndarray]:
     """Each stage's run, and each frame's mean landmark error in pixels and over the ship's size."""
     ship = plan.ship
-    clip = replace(Clip.of(ship, case, seed, renderer, plan.seconds or SECONDS), place=place)
+    clip = replace(Clip.of(ship, case, seed, renderer, plan.seconds or SECONDS, plan.world), place=place)
     laser, runs = clip.approach.laser, {name: Run(name, seed) for name in ROWS}
     assert laser is not None
     detector, estimator = LandmarkDetector(ship, threads=1), Estimator(ship, laser, threads=1)
     pnp, orthogonal = PoseSolver(ship, None, orthogonal=False), PoseSolver(ship, laser)
-    region, region_with_laser = _PlainTracker(ship, None), _PlainTracker(ship, laser)
+    region = _PlainTracker(ship)
     steps, misses = list(clip), []
     for step in steps:
         for reading in step.ranges:
@@ -101,10 +100,9 @@ def _compare(plan: Plan, renderer: str, case: str, place: float, seed: int) -> t
             PNP: next(iter(pnp.solve(found).poses), None),
             ORTHOGONAL: next(iter(orthogonal.solve(found).poses), None),
         }
-        poses[REGION] = region.follow(step, poses[PNP])
-        poses[REGION_WITH_LASER] = region_with_laser.follow(step, poses[ORTHOGONAL])
+        poses[REGION] = region.follow(step, poses[ORTHOGONAL])
         runs[FULL].play(estimator, step)
-        poses[UNFILTERED] = estimator.tracker.fused_pose if estimator.track.trusted else None
+        poses[UNFILTERED] = estimator.track.pose if estimator.track.trusted else None
         for name, pose in poses.items():
             runs[name].add_pose(step, pose)
 

@@ -32,7 +32,7 @@ class Trial:
         self.rng = np.random.default_rng(seed)
         lead_in_s, fault_s = self.rng.uniform(*LEAD_IN_S), plan.seconds or FAULT_S
         self.clip = Clip.of(
-            self.ship, case, seed, list(RENDERERS)[seed % 2], lead_in_s + fault_s + RECOVERY_S
+            self.ship, case, seed, list(RENDERERS)[seed % 2], lead_in_s + fault_s + RECOVERY_S, plan.world
         )
         self.renderings = 0
         self._staged: dict[tuple[str, int], Step] = {}

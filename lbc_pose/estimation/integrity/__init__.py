@@ -1,0 +1,1 @@
+"""The tests that stand between a fitted pose and the word "valid"."""

@@ -1,0 +1,103 @@
+"""Is it our ship? A likelihood ratio against look-alikes and wrong poses, gathered over distinct views."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from lbc_pose.estimation.integrity.protection import AlertLimits
+from lbc_pose.estimation.novelty import Novelty
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.perception.detector import MIN_LANDMARKS, confident
+
+FALSE_ACCEPTANCE = 0.01  # of a look-alike whose first landmarks also gave a pose, by Wald's bound
+LANDMARK_SIGMAS = 4.0
+# The share of the landmarks in view that the networks put in their place, as mixtures of beta distributions
+# (weight, a, b). On our ship they sometimes fail altogether; on another they mostly do.
+ON_OURS = ((0.88, 5.0, 1.0), (0.12, 0.5, 3.0))
+ON_ANOTHER = ((0.7, 0.5, 8.0), (0.3, 2.0, 6.0))
+MEMORY, MOST_VIEWS = 0.7, 3.0
+CHECK_EVERY_S, RECHECK_EVERY_S = 1.0, 0.2
+TURN_SHARE = 0.5  # of the alert limit
+PREFERENCE = 12.6  # chi-square of a pose's 6 degrees of freedom: 1 in 20, as a false alarm costs only a fit
+
+
+class Sighting:
+    """The networks' landmarks in one frame. They looked at it afresh, and no fit of edges uses them."""
+
+    def __init__(self, landmarks: np.ndarray, points: np.ndarray, camera: Camera, tolerance: float) -> None:
+        """`tolerance` is how far a landmark may be from its drawn place, in metres."""
+        self._landmarks, self._camera, self._tolerance = landmarks, camera, tolerance
+        self._points = points if len(points) == len(landmarks) else np.zeros((len(landmarks), 4))
+        self._confident = confident(self._points)
+
+    def count(self, pose: Pose) -> tuple[int, int]:
+        """Of the landmarks that are in their place, and of those that the pose puts in view."""
+        squares, in_view = self._squares(pose)
+        return int((in_view & self._confident & (squares < LANDMARK_SIGMAS**2)).sum()), int(in_view.sum())
+
+    def prefers(self, pose: Pose, other: Pose) -> bool:
+        """Whether `pose` suits them better than `other` by more than chance."""
+        mine, theirs = (np.fmin(self._squares(each)[0], LANDMARK_SIGMAS**2) for each in (pose, other))
+        return bool((theirs - mine)[self._confident].sum() > PREFERENCE)
+
+    def _squares(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+        placed = pose.apply(self._landmarks)
+        expected = self._camera.project(placed)
+        variances = self._points[:, 3] ** 2 + (self._tolerance * self._camera.fx / placed[:, 2]) ** 2 + 1e-12
+        return ((self._points[:, :2] - expected) ** 2).sum(axis=1) / variances, self._camera.contains(
+            expected
+        )
+
+
+class Identity:
+    def __init__(self, since_ns: int) -> None:
+        self._since_ns = since_ns
+        self._total = self._checks = 0.0
+        self._views, self._novelty = 1.0, Novelty()
+        self._checked_from = np.zeros(3)  # the direction of the camera from the spot
+        self.confirmed = False
+        self.agreed = False  # at the last check
+
+    def check_every_s(self, pose: Pose) -> float:
+        """Edges that slip to their neighbours turn the pose, so a turn is checked before it could mislead."""
+        if not self.confirmed:
+            return 0.0
+        turned = math.dist((pose.viewpoint / pose.distance).tolist(), self._checked_from.tolist())
+        due = not self.agreed or turned > TURN_SHARE * AlertLimits().rotation(pose.distance)
+        return RECHECK_EVERY_S if due else CHECK_EVERY_S
+
+    def see(self, pose: Pose) -> None:
+        self._views = min(self._views + self._novelty.of(pose), MOST_VIEWS)
+
+    def check(self, stamp_ns: int, sighting: Sighting, pose: Pose) -> None:
+        """`pose` is the track's in the frame of that stamp."""
+        agreeing, in_view = sighting.count(pose)
+        self._checked_from = pose.viewpoint / pose.distance
+        if in_view < MIN_LANDMARKS + 2 and self.confirmed:  # over the deck, an unbroken track stands
+            self.agreed = True
+            return
+        evidence = landmark_evidence(agreeing, in_view)
+        self.agreed = evidence > 0
+        if stamp_ns <= self._since_ns:
+            return
+        # Asked often enough about one view, the networks will once agree with a look-alike. So answers are
+        # averaged, and only a new view multiplies their weight.
+        self._total, self._checks = MEMORY * self._total + evidence, MEMORY * self._checks + 1
+        enough = 0.0 if self.confirmed else -math.log(FALSE_ACCEPTANCE)
+        self.confirmed = self._views * self._total / self._checks > enough
+
+
+def landmark_evidence(agreeing: int, in_view: int) -> float:
+    return math.log(_chance(agreeing, in_view, ON_OURS) / _chance(agreeing, in_view, ON_ANOTHER))
+
+
+@cache
+def _chance(hits: int, tries: int, mixture: tuple[tuple[float, float, float], ...]) -> float:
+    """Of one particular order of the hits."""
+
+    def log_beta(a: float, b: float) -> float:
+        return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+
+    return sum(w * math.exp(log_beta(a + hits, b + tries - hits) - log_beta(a, b)) for w, a, b in mixture)

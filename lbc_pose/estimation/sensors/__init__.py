@@ -1,0 +1,1 @@
+"""The aiding sensors. Each is tested against the camera before it is used."""

@@ -1,0 +1,236 @@
+"""The laser's direction, clock offset and bias, and the camera's error of range, from returns off the ship.
+
+A small change of direction moves the beam to another surface, so no one linearisation serves. A bank of
+Kalman filters, started all over the prior, is weighed by how well each explains the returns.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.estimation import kalman
+from lbc_pose.geometry.pose import rigid_of
+from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, turned_back, unit, vector_at
+from lbc_pose.measurements import Laser
+from lbc_pose.ship.model import Ship
+from lbc_pose.ship.rays import Tree, cast_ray
+
+RIGHT, DOWN, CLOCK, BIAS, SCALE, SIZE = range(6)
+USUAL_FILTERS, WIDE_FILTERS = 48, 336
+# A laser that has been knocked or badly timed: how often, and its sigmas in radians and seconds.
+WIDE_PRIOR, WIDE_DIRECTION, WIDE_CLOCK = 0.02, math.radians(0.3), 0.1
+OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, OTHER_SIZE_SIGMA = 48, 0.005, 0.2
+SCALE_SIGMA = 0.025  # wider than the camera's own, so that the laser can contradict it
+FROM_SHIP = 0.8  # of the returns of a beam that is on the ship; the rest are of sea, spray and clutter
+GATE = 12.0
+LASTING = (
+    2.0  # the pose's and the shape's errors last over several returns, so each counts for this much less
+)
+TILT_SIGMA, RANGE_SIGMA = 0.03, 0.0015  # of the return's distance from the spot; of one frame's range
+NEGLIGIBLE = 10.0  # the log of the ratio of weights at which a filter is left out
+
+
+class Bank(NamedTuple):
+    means: np.ndarray
+    covariances: np.ndarray
+    log_weights: np.ndarray
+
+    @staticmethod
+    def spread(groups: list[tuple[int, float, np.ndarray, tuple[float, ...]]]) -> "Bank":
+        """Each group has a count, a probability, its prior's sigmas, and the share of those in each filter.
+
+        What a filter's own sigma leaves of the prior is covered by where the filters start.
+        """
+        counts, chances, priors, own = (np.array(column) for column in zip(*groups, strict=True))
+        priors, own = priors.repeat(counts, axis=0), own.repeat(counts, axis=0)
+        draws = np.random.default_rng(0).standard_normal((len(priors) // 2, SIZE)).repeat(2, axis=0)
+        draws[::2] *= -1
+        covariances = np.eye(SIZE) * (priors * own)[:, None] ** 2
+        return Bank(
+            draws * priors * np.sqrt(1 - own**2), covariances, np.log(chances / counts).repeat(counts)
+        )
+
+
+class Alignment:
+    def __init__(
+        self, ship: Ship, laser: Laser, direction_sigma: float, clock_sigma: float, shape: float
+    ) -> None:
+        self._ship, self._laser, self._shape = ship, laser, shape
+        self._usual = np.array([direction_sigma, direction_sigma, clock_sigma, laser.sigma, SCALE_SIGMA])
+        wide = np.maximum([WIDE_DIRECTION, WIDE_DIRECTION, WIDE_CLOCK, 0, 0], self._usual)
+        self._ours = Bank.spread(
+            [
+                (USUAL_FILTERS, 1 - WIDE_PRIOR, self._usual, (0.7, 0.45, 0.7, 1, 1)),
+                (WIDE_FILTERS, WIDE_PRIOR, wide, (0.45, 0.15, 0.25, 1, 1)),
+            ]
+        )
+        self._scale_prior = SCALE_SIGMA**2
+        self.estimate = np.empty((SIZE, 2))  # each unknown's mean and sigma
+        self._log_weight = _moments(*self._ours, self.estimate)
+        self.suspect_size()
+
+    def suspect_size(self) -> None:
+        """On a flat deck, a beam turned far enough explains any range. So a ship of another size competes."""
+        sigmas = np.append(self._usual[:SCALE], OTHER_SIZE_SIGMA)
+        self._others = Bank.spread([(OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, sigmas, (0.9, 0.7, 0.9, 1, 0.15))])
+        self._others.log_weights[:] += self._log_weight
+        self.other_size = 0.0  # the share by which the range is wrong, if that is the likelier story
+
+    @property
+    def excess(self) -> tuple[float, float]:
+        """The share by which the returns alone make the range longer, and its information."""
+        mean, sigma = self.estimate[SCALE].tolist()
+        information = 1 / sigma**2 - 1 / self._scale_prior
+        # The bank is not Gaussian, so the prior can be divided out only once the returns outweigh it.
+        return (
+            (mean / sigma**2 / information, information)
+            if information * self._scale_prior > 1
+            else (0.0, 0.0)
+        )
+
+    def loosen(self, variance: float) -> None:
+        """The camera's error of range changes with the view."""
+        self._ours.covariances[:, SCALE, SCALE] += variance
+        self._scale_prior += variance
+
+    def weigh(
+        self, measured: float, poses: tuple[np.ndarray, ...], range_rate: float, shake: float, learn: bool
+    ) -> float:
+        """How much likelier the return is to be from the ship, where the camera puts it, than from anything.
+
+        `poses` are `PoseHistory.around` the return. `shake` is the pointing's error between frames.
+        """
+        ship, laser = self._ship, self._laser
+        given = (
+            *(ship.rays.tree, ship.mesh.normals, ship.waterline_z, ship.length, self._shape),
+            *(np.asarray(laser.origin, float), np.asarray(laser.direction, float), float(laser.sigma)),
+            *(float(measured), *poses, range_rate, shake, learn),
+        )
+        ratio = _weigh(*given, *self._ours)
+        if learn:
+            self._log_weight, other = _moments(*self._ours, self.estimate), np.empty((SIZE, 2))
+            _weigh(*given, *self._others)
+            likelier = _moments(*self._others, other) > self._log_weight
+            self.other_size = other.item(SCALE, 0) if likelier else 0.0
+        return ratio
+
+
+@helper
+def range_to_surface(
+    tree: Tree,
+    normals: np.ndarray,
+    waterline_z: float,
+    start: Vector,
+    beam: Vector,
+    ways: tuple[Vector, Vector],
+) -> tuple[float, float, float, float]:
+    """The range (infinite for a miss), its change as the beam turns each way, and its change by height."""
+    expected, face = cast_ray(tree, start, beam)
+    if face < 0 or start[2] + expected * beam[2] < waterline_z:
+        return math.inf, 0.0, 0.0, 0.0
+    normal = vector_at(normals[face], 0)
+    grazing = 1 / dot(normal, beam)
+    return (
+        expected,
+        -expected * dot(normal, ways[0]) * grazing,
+        -expected * dot(normal, ways[1]) * grazing,
+        grazing,
+    )
+
+
+@kernel
+def _weigh(
+    tree: Tree,
+    normals: np.ndarray,
+    waterline_z: float,
+    ship_length: float,
+    shape_sigma: float,
+    origin: np.ndarray,
+    direction: np.ndarray,
+    sigma: float,
+    measured: float,
+    times: np.ndarray,
+    rotations: np.ndarray,
+    translations: np.ndarray,
+    range_rate: float,
+    shake: float,
+    learn: bool,
+    means: np.ndarray,
+    covariances: np.ndarray,
+    log_weights: np.ndarray,
+) -> float:
+    ahead = vector_at(direction, 0)
+    right = unit(cross((0.0, 1.0, 0.0), ahead))
+    down = cross(ahead, right)
+    distance = norm(vector_at(translations[-1], 0))
+    anything = 1 / (2 * distance + ship_length)  # the density of a return that is not the ship's
+    innovation, jacobian, noise = scratch((1,)), scratch((1, SIZE)), scratch((1, 1))
+    best, total, explained = -math.inf, 0.0, 0.0
+    for log_weight in log_weights:
+        best = max(best, log_weight)
+    for h in range(len(means)):
+        mean, likelihood = means[h], 0.0
+        if log_weights[h] < best - NEGLIGIBLE:
+            log_weights[h] = best - NEGLIGIBLE - 0.01 if learn else log_weights[h]
+            continue
+        time = min(max(mean[CLOCK], times[0]), times[-1])
+        later = min(max(np.searchsorted(times, time), 1), len(times) - 1)
+        earlier = max(later - 1, 0)
+        gap = times[later] - times[earlier] + 1e-9
+        share = (time - times[earlier]) / gap
+        aimed = plus(plus(ahead, right, mean[RIGHT]), down, mean[DOWN])
+        start = beam = (0.0, 0.0, 0.0)
+        for frame, weight in ((earlier, 1 - share), (later, share)):
+            turn, shift = rigid_of(rotations[frame], translations[frame])
+            start = plus(start, turned_back(turn, plus(vector_at(origin, 0), shift, -1.0)), weight)
+            beam = plus(beam, turned_back(turn, aimed), weight)
+        beam, beyond = unit(beam), mean[CLOCK] - time
+        ways = turned_back(turn, right), turned_back(turn, down)
+        expected, by_right, by_down, grazing = range_to_surface(tree, normals, waterline_z, start, beam, ways)
+        if expected < math.inf:
+            row = jacobian[0]
+            row[RIGHT], row[DOWN], row[CLOCK], row[BIAS], row[SCALE] = (
+                by_right,
+                by_down,
+                range_rate,
+                1.0,
+                distance,
+            )
+            innovation[0] = measured - expected - range_rate * beyond - mean[BIAS] - mean[SCALE] * distance
+            unseen = (beyond**2 + covariances[h, CLOCK, CLOCK]) / 0.04**2  # in frames, squared
+            noise[0, 0] = sigma**2 + LASTING * (
+                (by_right**2 + by_down**2) * shake**2 * (0.3 + unseen)
+                + (0.5 * shape_sigma * grazing) ** 2
+                + (TILT_SIGMA * (expected - distance)) ** 2
+                + (RANGE_SIGMA * distance) ** 2
+            )
+            gate = GATE if learn else -1.0
+            likelihood = math.exp(kalman.update(mean, covariances[h], innovation, jacobian, noise, gate)[1])
+        weight = math.exp(log_weights[h] - best)
+        total, explained = total + weight, explained + weight * likelihood
+        if learn:
+            log_weights[h] += math.log(1 + FROM_SHIP / (1 - FROM_SHIP) * likelihood / anything) / LASTING
+    return explained / total / anything
+
+
+@kernel
+def _moments(
+    means: np.ndarray, covariances: np.ndarray, log_weights: np.ndarray, estimate: np.ndarray
+) -> float:
+    """Also gives the log of the bank's whole weight."""
+    best, total, sums = -math.inf, 0.0, scratch((2, SIZE))
+    for log_weight in log_weights:
+        best = max(best, log_weight)
+    for h in range(len(means)):
+        if log_weights[h] >= best - NEGLIGIBLE:
+            weight = math.exp(log_weights[h] - best)
+            total += weight
+            for k in range(SIZE):
+                sums[0, k] += weight * means[h, k]
+                sums[1, k] += weight * (means[h, k] ** 2 + covariances[h, k, k])
+    for k in range(SIZE):
+        estimate[k, 0] = sums[0, k] / total
+        estimate[k, 1] = math.sqrt(max(sums[1, k] / total - estimate[k, 0] ** 2, 1e-30))
+    return best + math.log(total)

@@ -1,0 +1,179 @@
+"""The laser: it vouches for the camera's scale, refines it, and is named when it cannot.
+
+A smaller ship of the same shape, or a wrong focal length, looks right to the camera. Only the laser tells.
+"""
+
+import math
+from collections import deque
+from functools import partial
+from statistics import median
+
+import numpy as np
+
+from lbc_pose.estimation.course import Course
+from lbc_pose.estimation.sensors.alignment import FROM_SHIP, Alignment
+from lbc_pose.estimation.states import Cause, Objection
+from lbc_pose.estimation.unknowns import ModelSettings
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.measurements import NS_PER_S, Laser, RangeReading
+from lbc_pose.ship.model import Ship
+
+ESTABLISHED = math.log(1000)  # the evidence at which the laser has vouched for this track for good
+DOUBTED = -math.log(1e5)  # and the least that is kept, so that a passing fault is soon forgotten
+SCALE_CHI_SQUARE = 15.1  # one false alarm in 10,000 approaches
+CLOCK_REACH_NS = NS_PER_S // 4  # of a return's true time from its stamp, and so its wait for later frames
+AIMED_ASIDE_S, BLIND_S = 0.4, 1.0  # with the beam off the ship; with it on the ship and no return
+MAX_WAITING, RETURNS_A_FRAME = 256, 2
+CLUTTER = 0.004  # of the ship's length: what nets, cargo and a sagging deck do to all returns alike
+VIEW_DRIFT = 0.001  # sigma of the change in the camera's error of range, in one new view
+
+WAITING = Objection(Cause.LASER_WAIT, "waiting for the laser to confirm the camera's range")
+BLIND = Objection(Cause.LASER_BLIND, "the laser points at the ship but gives no return from it")
+
+
+class Ranging:
+    def __init__(self, ship: Ship, laser: Laser, settings: ModelSettings, timeout_s: float) -> None:
+        self._ship, self._laser, self._settings, self._timeout_s = ship, laser, settings, timeout_s
+        self._fresh: deque[RangeReading] = deque(maxlen=MAX_WAITING)  # to be tested against the camera
+        self._ripening: deque[RangeReading] = deque(maxlen=MAX_WAITING)  # to be learnt from
+        self._last_ranges: deque[float] = deque(maxlen=3)
+        self._excesses: deque[float] = deque(maxlen=5)
+        self._heard_ns: int | None = None
+        self._first_frame_ns: int | None = None
+        self._evidence = self._aside_s = self._blind_s = 0.0
+        self._established = False
+        self._stamp_ns, self._distance = 0, 1.0
+        self.use(Camera.pinhole(2, 2, 1000.0))
+
+    def use(self, camera: Camera) -> None:
+        settings, laser = self._settings, self._laser
+        centre = settings.centre_sigma_px(camera.width, camera.fx) / camera.fx
+        direction = math.hypot(
+            laser.direction_sigma, math.radians(settings.laser_direction_sigma_deg), centre
+        )
+        shape = settings.shape_sigma(self._ship.length)
+        self._new_alignment = partial(
+            Alignment, self._ship, laser, direction, settings.laser_clock_sigma_s, shape
+        )
+        self.alignment = self._new_alignment()
+        self.restart(keep_doubt=False)
+
+    @property
+    def excess(self) -> tuple[float, float]:
+        """The share by which the laser finds the range longer than the camera does, and its information."""
+        excess, information = self.alignment.excess
+        return excess, information / (1 + information * (CLUTTER * self._ship.length / self._distance) ** 2)
+
+    @property
+    def has_seen_ship(self) -> bool:
+        return self._established or self._evidence > 0
+
+    def restart(self, keep_doubt: bool) -> None:
+        """A new track may be of another ship, so the laser must vouch again."""
+        self._evidence = min(self._evidence, 0.0) if keep_doubt else 0.0
+        if not self.alignment.other_size:
+            self.alignment.suspect_size()
+        elif not keep_doubt:  # what was learnt of the laser was learnt from that other ship
+            self.alignment = self._new_alignment()
+        self._established, self._aside_s, self._blind_s = False, 0.0, 0.0
+        self._ripening.clear()
+
+    def add(self, reading: RangeReading) -> None:
+        self._heard_ns = reading.stamp_ns
+        stuck = self._last_ranges.count(reading.range) == self._last_ranges.maxlen
+        if reading.is_return and not (stuck and self._established):
+            self._last_ranges.append(reading.range)
+            self._fresh.append(reading)
+
+    def follow(self, course: Course, novelty: float, learn: bool) -> None:
+        """Compare the returns up to the course's newest frame with it. `learn` once it is of our ship."""
+        seconds, self._stamp_ns = min(abs(course.stamp_ns - self._stamp_ns) / NS_PER_S, 0.1), course.stamp_ns
+        self._distance = course.pose.distance
+        self.alignment.loosen(VIEW_DRIFT**2 * novelty)
+        if self._expected(course.pose) < self._laser.max_range:
+            self._aside_s, self._blind_s = 0.0, self._blind_s + seconds
+        else:
+            self._aside_s += seconds
+        for reading in _due(self._fresh, course.stamp_ns):
+            self._test(reading, course)
+        for reading in _due(self._ripening, course.stamp_ns - CLOCK_REACH_NS) if learn else ():
+            self._weigh(reading, course, learn=True)
+
+    def verdict(self, stamp_ns: int, camera_variance: float) -> tuple[Objection | None, Objection | None]:
+        """What stops the pose being valid, and what is wrong with the laser even if nothing does.
+
+        `camera_variance` is of the camera's own range, as a share.
+        """
+        fault = self._silence(stamp_ns)
+        if fault and self._timeout_s:
+            return fault, fault
+        excess, information = self.excess
+        if excess**2 * information > SCALE_CHI_SQUARE * (1 + camera_variance * information):
+            return (_disagreement(excess),) * 2
+        if self.alignment.other_size:
+            return (_disagreement(self.alignment.other_size),) * 2
+        if self._evidence < 0 and len(self._excesses) > 1:
+            fault = _disagreement(median(self._excesses))
+        elif self._blind_s > BLIND_S:
+            fault = fault or BLIND
+        excused = not self._evidence and (self._aside_s > AIMED_ASIDE_S or (fault and not self._timeout_s))
+        return None if self.has_seen_ship or excused else fault or WAITING, fault
+
+    def _silence(self, stamp_ns: int) -> Objection | None:
+        if self._first_frame_ns is None or stamp_ns < self._first_frame_ns:
+            self._first_frame_ns = stamp_ns
+        patience_s = self._timeout_s or BLIND_S
+        age_s = (stamp_ns - (self._first_frame_ns if self._heard_ns is None else self._heard_ns)) / NS_PER_S
+        if abs(age_s) <= patience_s:
+            return None
+        side = "behind" if age_s > 0 else "ahead of"
+        stamps = (
+            "none has come" if self._heard_ns is None else f"its stamps are {abs(age_s):.1f} s {side} them"
+        )
+        return Objection(Cause.LASER_SILENT, f"the laser is silent, or not on the frames' clock: {stamps}")
+
+    def _test(self, reading: RangeReading, course: Course) -> None:
+        ratio = self._weigh(reading, course, learn=False)
+        if ratio is None:
+            return
+        self._blind_s, expected = 0.0, self._expected(course.pose)
+        # A return says nothing against the camera if the beam may well have passed the ship.
+        if ratio > 1 or expected < math.inf:
+            evidence = self._evidence + math.log(FROM_SHIP * ratio + 1 - FROM_SHIP)
+            self._evidence = min(max(evidence, DOUBTED), ESTABLISHED)
+            self._established |= self._evidence >= ESTABLISHED
+        if expected < math.inf:
+            self._excesses.append((reading.range - expected) / course.pose.distance)
+        if self._evidence > 0 or not self._established:
+            self._ripening.append(reading)
+
+    def _weigh(self, reading: RangeReading, course: Course, learn: bool) -> float | None:
+        poses = course.history.around(reading.stamp_ns, CLOCK_REACH_NS)
+        if not len(poses[0]):
+            return None
+        return self.alignment.weigh(reading.range, poses, course.range_rate, course.miss, learn)
+
+    def _expected(self, pose: Pose) -> float:
+        """The range along the beam as calibrated; infinite if that misses the ship."""
+        laser = self._laser
+        start, beam = (laser.origin - pose.translation) @ pose.rotation, laser.direction @ pose.rotation
+        distance = float(self._ship.rays.cast(start, beam[None])[0][0])
+        return (
+            distance
+            if distance < np.inf and start[2] + distance * beam[2] > self._ship.waterline_z
+            else np.inf
+        )
+
+
+def _due(readings: deque[RangeReading], until_ns: int) -> list[RangeReading]:
+    """Takes those up to a time, of which only the newest few are worth a frame's time."""
+    due = []
+    while readings and not 0 < readings[0].stamp_ns - until_ns < 2 * NS_PER_S:
+        due.append(readings.popleft())
+    return due[-RETURNS_A_FRAME:]
+
+
+def _disagreement(excess: float) -> Objection:
+    reason = f"laser and camera disagree on range by {excess:+.1%}: check both calibrations"
+    return Objection(Cause.LASER_DISAGREES, reason)
