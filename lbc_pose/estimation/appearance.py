@@ -1,6 +1,6 @@
 """How the ship's edges looked in the last accepted frame.
 
-That keeps each line on the same edge among fittings and shadows, and shows at once when part of the ship goes.
+That keeps each line on the same edge among fittings and shadows, and shows when part of the ship goes.
 """
 
 import math
@@ -61,10 +61,8 @@ def _lost_share(
         if polarities[i] and now[i, LOOKED]:
             contrasts[count], gains[count] = was[i, CONTRAST], now[i, CONTRAST] / was[i, CONTRAST]
             count += 1
-    usual, gain = (
-        median(contrasts[:count]),
-        max(median(gains[:count]), FAINT),
-    )  # the exposure may have changed
+    usual = median(contrasts[:count])
+    gain = max(median(gains[:count]), FAINT)  # the exposure may have changed
     clear = lost = 0
     for i in range(len(now)):
         if polarities[i] and now[i, LOOKED] and was[i, CONTRAST] > FAINT * usual:

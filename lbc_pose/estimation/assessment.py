@@ -46,7 +46,7 @@ def move_aside(decoys: np.ndarray, step: int) -> None:
 
 @kernel
 def decoy_evidence(lines: np.ndarray, decoys: np.ndarray) -> float:
-    """A sign test, as a log likelihood ratio: on sea, cloud or noise, a line beats its decoy half the time."""
+    """A sign test, as a log likelihood ratio: on sea or noise, a line beats its decoy half the time."""
     evidence = 0.0
     for i in range(len(decoys)):
         if lines[i, LOOKED] and decoys[i, LOOKED] and lines[i, CONTRAST] != decoys[i, CONTRAST]:

@@ -83,7 +83,7 @@ def _drawn_back(
     to_translation: np.ndarray,
     share: float,
 ) -> Rigid:
-    """The camera goes this share of the way to the other pose's place, and keeps the spot where it sees it."""
+    """The camera goes this share of the way to the other pose's place, with the spot fixed in its image."""
     pose = rigid_of(rotation, translation)
     place = viewpoint_of(pose)
     moved = plus(place, plus(viewpoint_of(rigid_of(to_rotation, to_translation)), place, -1.0), share)

@@ -25,9 +25,7 @@ MAX_LATENESS_NS = NS_PER_S // 2  # an older track means that time has jumped bac
 REFUSALS = 2  # after this many in a row, it is the filter that is doubted
 GYRO_BIAS_SIGMA, IMU_CLOCK_SIGMA, FORCE_BIAS_SIGMA = 0.005, 0.01, 0.15  # rad/s, s and m/s²
 IMU_EVIDENCE = math.log(1000)  # for or against; the test keeps no more, so that it soon sees a change
-IMU_ALLOWANCE = (
-    1.0  # a sound IMU may not help, as it misses fast vibration, but it does not do worse than this
-)
+IMU_ALLOWANCE = 1.0  # a sound IMU may not help, as it misses fast vibration, but does no worse than this
 IMU_SEPARATION = 16.3  # chi-square of the two predictions' turns: one false alarm in a thousand
 
 NO_LASTING_ERROR = LastingError(np.zeros((6, 6)), np.zeros((0, 4, 6)))
@@ -204,10 +202,22 @@ class PoseFilter:
         protection = Protection(*levels.tolist())
         objection = objection or settings.objection(protection, pose.distance)
         cause, reason = objection or (Cause.NONE, "")
+        state = next_state(self._state, objection, followed, predictable=True)
         return Estimate(
-            *(belief.stamp_ns, next_state(self._state, objection, followed, predictable=True), reason),
-            *(pose, joint[:6, :6], rates[:6], joint[6:12, 6:12], rates[6:], joint[12:, 12:]),
-            *(protection, cause, self._calibration(last.track), last.track.laser_fault, last.imu_fault),
+            belief.stamp_ns,
+            state,
+            reason,
+            pose,
+            covariance=joint[:6, :6],
+            twist=rates[:6],
+            twist_covariance=joint[6:12, 6:12],
+            velocity=rates[6:],
+            velocity_covariance=joint[12:, 12:],
+            protection=protection,
+            cause=cause,
+            calibration=self._calibration(last.track),
+            laser_fault=last.track.laser_fault,
+            imu_fault=last.imu_fault,
         )
 
     def _calibration(self, track: Track) -> np.ndarray | None:

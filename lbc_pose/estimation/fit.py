@@ -66,7 +66,11 @@ class Fitter:
     def approach(self, frame: Frame, view: View, start: Start, trust_paint: bool, finest: int) -> Pose:
         """The pose alone, in ever finer steps down to `finest`, by the first cue."""
         pose = Pose(start.pose.rotation.copy(), start.pose.translation.copy())
-        error, hold, count = start.error * view.step, _hold(start, COARSE_SLACK), min(COARSE_POINTS, len(view.points))
+        error, hold, count = (
+            start.error * view.step,
+            _hold(start, COARSE_SLACK),
+            min(COARSE_POINTS, len(view.points)),
+        )
         if error == math.inf:
             error = max(min(view.size / CELLS_ACROSS_SHIP, 8.0), view.size / (2 * CELLS_ACROSS_SHIP), 2.0)
             search, _ = self.project(frame, view, pose, start.twist, count, 1, trust_paint)

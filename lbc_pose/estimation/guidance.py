@@ -147,7 +147,7 @@ class LandingGuidance:
         )
 
     def _mounting_covariance(self, estimate: Estimate) -> np.ndarray:
-        """The aircraft's pose uses the mounting as stated, so its whole error counts, and not just its sigma."""
+        """The aircraft's pose uses the mounting as stated, so its whole error counts, not just its sigma."""
         assert estimate.pose
         terms = estimate.calibration_by_name()
         errors = [math.hypot(*terms.get(f"mounting_{axis}", ())) for axis in "xyz"]

@@ -14,8 +14,8 @@ from lbc_pose.ship.views import OUTWARD, PAINT, PART, POSITION, TANGENT
 # Columns of a line, in pixels. `project_lines` writes the first: the expected pixel (NaN if there is none),
 # the edge's unit normal, and the shape's tolerance there. A cue writes how far along the normal it found the
 # edge, the sigma of that (infinite if it found none), and how the edge brightens. LOOKED is 1 in the image.
-# CONTRAST is in any one unit. LIGHTER is the side, +1 or -1, that must be the lighter (0 for either), and then
-# how clearly the side that was found is.
+# CONTRAST is in any one unit. LIGHTER is the side, +1 or -1, that must be the lighter (0 for either), and
+# then how clearly the side that was found is.
 U, V, NORMAL_U, NORMAL_V, TOLERANCE, FOUND, SIGMA, BRIGHTENING, LOOKED, CONTRAST, LIGHTER, LINE_SIZE = range(
     12
 )

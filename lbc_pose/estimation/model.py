@@ -1,6 +1,6 @@
 """What the flight has shown of the errors that repeat: the camera's calibration and the ship's shape.
 
-It outlives any track. Frames from one place repeat their errors, so each adds only as much as its view is new.
+It outlives any track. Frames from one place repeat their errors, so each counts as far as its view is new.
 """
 
 import numpy as np
@@ -24,7 +24,9 @@ class Model:
         self.camera: Camera | None = None
         self.sigmas = np.zeros(un.NOISE + 1)
         self.roughness = 1.0  # how many times its setting the shape's sigma is seen to be
-        self.guess = np.zeros(un.UNKNOWNS)  # from what is remembered alone, or a wrong edge would hold its line
+        self.guess = np.zeros(
+            un.UNKNOWNS
+        )  # from what is remembered alone, or a wrong edge would hold its line
         self.prior, self.pull = np.eye(un.UNKNOWNS), np.zeros(un.UNKNOWNS)
         self._remembered = np.zeros((un.UNKNOWNS, un.UNKNOWNS))
         self._remembered_pull = np.zeros(un.UNKNOWNS)  # its gradient where every unknown is zero

@@ -165,7 +165,9 @@ class Tracker:
         # While the course stands, a rival must suit the landmarks better, and the edges about as well.
         to_beat = tracked if isinstance(now, Fit) else None
         poses = [pose for pose in answer.poses if not to_beat or sighting.prefers(pose, to_beat)]
-        best = max((self._follower.acquire(frame, pose) for pose in poses), key=lambda fit: fit.merit, default=None)
+        best = max(
+            (self._follower.acquire(frame, pose) for pose in poses), key=lambda fit: fit.merit, default=None
+        )
         if not best or not self._shows_ship(best):
             return None
         least = RIVAL_MERIT * now.merit if isinstance(now, Fit) else 0.0
@@ -194,7 +196,7 @@ class Tracker:
         return fit
 
     def _shows_ship(self, fit: Fit) -> bool:
-        """Likelier than not, which is enough to follow it. The region cue alone has no test against chance."""
+        """Likelier than not, which is enough to follow it. The region cue has no test against chance."""
         return fit.view.size >= MIN_SIZE_PX and (fit.evidence > 0 or not self._can_vouch)
 
     def _accept(self, fit: Fit, afresh: bool) -> None:

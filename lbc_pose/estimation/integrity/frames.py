@@ -32,7 +32,7 @@ COLUMN, ROW, LEVEL, SLOPE_U, SLOPE_V, WITNESS_SIZE = range(6)
 class FrameCheck:
     """A counter, a clock, noise and compression all change a frozen picture, but none moves the ship's edges.
 
-    A hover may be as still as that. What no aircraft does is stop dead, or stand while its laser's range runs.
+    A hover may be as still as that. But no aircraft stops dead, or stands while its laser's range runs.
     """
 
     def __init__(self, laser_sigma: float, may_stop_dead: bool) -> None:
@@ -58,7 +58,7 @@ class FrameCheck:
             self._ranges = [*self._ranges[-2:], reading.range]
 
     def watch(self, search: Search) -> None:
-        """Take the newest frame's edges as witnesses. Old ones stay until they move, so that a creep adds up."""
+        """Take the frame's edges as witnesses. Old ones stay until they move, so that a creep adds up."""
         if len(self._witnesses) < FEWEST_WITNESSES:
             witnesses = np.empty((len(search.lines), WITNESS_SIZE))
             self._witnesses = witnesses[: _choose_witnesses(search.image, search.lines, witnesses)]

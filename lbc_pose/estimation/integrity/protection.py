@@ -44,7 +44,7 @@ class AlertLimits:
 
     @cached_property
     def risks(self) -> np.ndarray:
-        """For no fault, a part's and the laser's: the squared normal quantile, and the lesser axes' weight."""
+        """For no fault, a part's and the laser's: the squared normal quantile, and lesser axes' weight."""
         risks = [min(self.integrity_risk / prior, 1.0) for prior in (1.0, PART_PRIOR, LASER_PRIOR)]
         squares = [NormalDist().inv_cdf(risk / 2) ** 2 for risk in risks]
         # The weight makes the bound exact for a round error in a plane, whose quantile is -2 ln(risk).
