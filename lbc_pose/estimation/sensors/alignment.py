@@ -23,11 +23,11 @@ USUAL_FILTERS, WIDE_FILTERS = 48, 336
 WIDE_PRIOR, WIDE_DIRECTION, WIDE_CLOCK = 0.02, math.radians(0.3), 0.1
 OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, OTHER_SIZE_SIGMA = 48, 0.005, 0.2
 SCALE_SIGMA = 0.025  # wider than the camera's own, so that the laser can contradict it
-FROM_SHIP = 0.8  # of the returns of a beam that is on the ship; the rest are of sea, spray and clutter
-GATE = 12.0
-LASTING = (
-    2.0  # the pose's and the shape's errors last over several returns, so each counts for this much less
-)
+FROM_SHIP = 0.8  # of the returns of a beam that is on the ship; the rest are of sea and spray
+# Shares of those: from something that stands before the mesh's surface, and from anywhere along the ship.
+FROM_CLUTTER, FROM_ELSEWHERE = 0.2, 0.05
+CLUTTER_HEIGHT, CLUTTER_LENGTHS = 1.0, 0.04  # how far it stands off: in metres, and at least in ship lengths
+LASTING = 2.0  # errors of pose and shape last over several returns, so each counts for this much less
 TILT_SIGMA, RANGE_SIGMA = 0.03, 0.0015  # of the return's distance from the spot; of one frame's range
 NEGLIGIBLE = 10.0  # the log of the ratio of weights at which a filter is left out
 
@@ -113,7 +113,8 @@ class Alignment:
             self._log_weight, other = _moments(*self._ours, self.estimate), np.empty((SIZE, 2))
             _weigh(*given, *self._others)
             likelier = _moments(*self._others, other) > self._log_weight
-            self.other_size = other.item(SCALE, 0) if likelier else 0.0
+            size = other.item(SCALE, 0)
+            self.other_size = size if likelier and abs(size) > 2 * SCALE_SIGMA else 0.0
         return ratio
 
 
@@ -166,6 +167,8 @@ def _weigh(
     down = cross(ahead, right)
     distance = norm(vector_at(translations[-1], 0))
     anything = 1 / (2 * distance + ship_length)  # the density of a return that is not the ship's
+    aboard = abs(measured - distance) < ship_length
+    stray = (1 - FROM_SHIP) / FROM_SHIP * anything + aboard * FROM_ELSEWHERE / ship_length
     innovation, jacobian, noise = scratch((1,)), scratch((1, SIZE)), scratch((1, 1))
     best, total, explained = -math.inf, 0.0, 0.0
     for log_weight in log_weights:
@@ -206,13 +209,54 @@ def _weigh(
                 + (TILT_SIGMA * (expected - distance)) ** 2
                 + (RANGE_SIGMA * distance) ** 2
             )
-            gate = GATE if learn else -1.0
-            likelihood = math.exp(kalman.update(mean, covariances[h], innovation, jacobian, noise, gate)[1])
+            short = max(CLUTTER_HEIGHT * abs(grazing), CLUTTER_LENGTHS * ship_length)
+            surface, clutter = _densities(mean, covariances[h], innovation, jacobian, noise, short)
+            likelihood = surface + clutter
+            if learn:
+                share = surface / (likelihood + stray)
+                _update_in_part(mean, covariances[h], innovation, jacobian, noise, share)
         weight = math.exp(log_weights[h] - best)
         total, explained = total + weight, explained + weight * likelihood
         if learn:
-            log_weights[h] += math.log(1 + FROM_SHIP / (1 - FROM_SHIP) * likelihood / anything) / LASTING
+            log_weights[h] += math.log(1 + likelihood / stray) / LASTING
     return explained / total / anything
+
+
+@helper
+def _densities(
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    innovation: np.ndarray,
+    jacobian: np.ndarray,
+    noise: np.ndarray,
+    short: float,
+) -> tuple[float, float]:
+    """Of a return from the mesh's surface, and from clutter, which only ever shortens a range."""
+    chi_square, log_density = kalman.update(mean, covariance, innovation, jacobian, noise, -1.0)
+    before = 0.5 * math.erfc(math.copysign(math.sqrt(chi_square / 2), innovation[0]))
+    clutter = before * math.exp(min(innovation[0], 0.0) / short) / short
+    return (1 - FROM_CLUTTER - FROM_ELSEWHERE) * math.exp(log_density), FROM_CLUTTER * clutter
+
+
+@helper
+def _update_in_part(
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    innovation: np.ndarray,
+    jacobian: np.ndarray,
+    noise: np.ndarray,
+    share: float,
+) -> None:
+    """The mean and covariance of a mixture: updated with probability `share`, and else as they were."""
+    step, updated = scratch((SIZE,)), scratch((SIZE, SIZE))
+    for a in range(SIZE):
+        for b in range(SIZE):
+            updated[a, b] = covariance[a, b]
+    kalman.update(step, updated, innovation, jacobian, noise, math.inf)
+    for a in range(SIZE):
+        mean[a] += share * step[a]
+        for b in range(SIZE):
+            covariance[a, b] += share * (updated[a, b] - covariance[a, b] + (1 - share) * step[a] * step[b])
 
 
 @kernel
