@@ -9,7 +9,7 @@ import numpy as np
 
 from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.estimation import unknowns as un
-from lbc_pose.estimation.lines import BRIGHTENING, FOUND, SIGMA, TOLERANCE
+from lbc_pose.estimation.lines import BRIGHTENING, DOUBT, FOUND, SIGMA, TOLERANCE
 from lbc_pose.estimation.residuals import add_normal_equations, regularise, robust_weight
 from lbc_pose.geometry.pose import Rigid, put_rigid, rigid_of, step_pose
 from lbc_pose.geometry.small_matrices import factorise, inner, substitute
@@ -78,7 +78,7 @@ def adjust_all(
             variance, shared = lines[i, SIGMA] ** 2, misfits[i, SHARED]
             scale = math.sqrt(variance + shared + unsettled)
             belief = robust_weight(misfits[i, RESIDUAL], scale, 1.0) * scale**2 if scale < math.inf else 0.0
-            weights[i] = misfits[i, WEIGHT] = belief / (variance + points[i, SHARING] * shared)
+            weights[i] = misfits[i, WEIGHT] = belief / (variance + points[i, SHARING] * (shared + lines[i, DOUBT]))
         for row in range(un.UNKNOWNS):
             step[row] = pull[row]
             for column in range(un.UNKNOWNS):

@@ -8,7 +8,7 @@ from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.estimation import unknowns as un
 from lbc_pose.estimation.adjustment import RESIDUAL, SHARED, WEIGHT, moved_by
 from lbc_pose.estimation.cues.edges import reach_of
-from lbc_pose.estimation.lines import CONTRAST, LOOKED, NORMAL_U, NORMAL_V, SIGMA, TOLERANCE, U, V
+from lbc_pose.estimation.lines import CONTRAST, DOUBT, LOOKED, NORMAL_U, NORMAL_V, SIGMA, TOLERANCE, U, V
 from lbc_pose.geometry.small_matrices import factorise, inner, median, substitute, whiten
 from lbc_pose.ship.parts import PARTS
 from lbc_pose.ship.views import SHARING
@@ -81,7 +81,7 @@ def spread_errors(
     for i in range(len(lines)):
         if misfits[i, WEIGHT]:
             noise[i] = misfits[i, WEIGHT] ** 2 * (
-                lines[i, SIGMA] ** 2 + points[i, SHARING] * misfits[i, SHARED]
+                lines[i, SIGMA] ** 2 + points[i, SHARING] * (misfits[i, SHARED] + lines[i, DOUBT])
             )
     for a in range(6):
         for b in range(6):

@@ -16,9 +16,9 @@ from lbc_pose.ship.views import OUTWARD, PAINT, PART, POSITION, TANGENT
 # edge, the sigma of that (infinite if it found none), and how the edge brightens. LOOKED is 1 in the image.
 # CONTRAST is in any one unit. LIGHTER is the side, +1 or -1, that must be the lighter (0 for either), and
 # then how clearly the side that was found is.
-U, V, NORMAL_U, NORMAL_V, TOLERANCE, FOUND, SIGMA, BRIGHTENING, LOOKED, CONTRAST, LIGHTER, LINE_SIZE = range(
-    12
-)
+# DOUBT is the variance that comes of other edges nearby, any of which may be the mesh's.
+U, V, NORMAL_U, NORMAL_V, TOLERANCE = range(5)
+FOUND, SIGMA, BRIGHTENING, LOOKED, CONTRAST, LIGHTER, DOUBT, LINE_SIZE = range(5, 13)
 # A Jacobian has a row for each unknown before OFFSETS, then three for the line's own part.
 JACOBIAN_ROWS = un.OFFSETS + 3
 

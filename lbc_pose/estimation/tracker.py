@@ -219,6 +219,9 @@ class Tracker:
         self._model.report(fit.solution, variances, calibration)
         laser_objection = laser_fault = None
         if self._ranging:
+            x, y, z = fit.pose.translation.tolist()
+            turns = np.array([(0, -z, y, 1, 0, 0), (z, 0, -x, 0, 1, 0)])
+            lasting.covariance += self._ranging.pointing_variance * turns.T @ turns
             variance = lasting.covariance.item(2, 2) / fit.pose.distance**2
             laser_objection, laser_fault = self._ranging.verdict(frame.stamp_ns, variance)
             lasting.laser_excess, lasting.laser_information = self._ranging.excess

@@ -13,6 +13,7 @@ from lbc_pose.estimation.cues.cue import Search
 from lbc_pose.estimation.lines import (
     BRIGHTENING,
     CONTRAST,
+    DOUBT,
     FOUND,
     LIGHTER,
     LOOKED,
@@ -118,16 +119,20 @@ def _search_edges(
         looked, lines[i, LOOKED] = looked + 1, 1.0
 
         forwards = 1.0 if (nu if level else nv) > 0 else -1.0
-        lighter = forwards * (points[i, PAINT] if trust_paint and points[i, PAINT] else lines[i, LIGHTER])
+        painted = forwards * points[i, PAINT] * trust_paint
+        lighter = painted or forwards * lines[i, LIGHTER]
         best, best_score, centre = 0, 0.0, (position - middle) / step
+        total = moment = square = 0.0
         for k in range(2, samples - 2):
-            summit = powers[k] >= powers[k - 1] and powers[k] > powers[k + 1]
-            if summit and lighter * (slopes[0, k] + slopes[1, k] + slopes[2, k]) >= 0:
+            rise = slopes[0, k] + slopes[1, k] + slopes[2, k]
+            if powers[k] >= powers[k - 1] and powers[k] > powers[k + 1] and painted * rise >= 0:
                 score = powers[k] / (1 + ((k - centre) / pull) ** 2) ** 3
-                if score > best_score:
+                total, moment, square = total + score, moment + score * k, square + score * k * k
+                if score > best_score and lighter * rise >= 0:
                     best, best_score = k, score
         if not best:
             continue
+        lines[i, DOUBT] = max((square - 2 * best * moment) / total + best**2, 0.0) * step**2
         # Everything is measured along the edge's own change of colour.
         before, after, left, right, behind, ahead = 0.0, 0.0, 0.0, 0.0, 0, 0
         for c in range(channels):

@@ -21,7 +21,7 @@ from lbc_pose.geometry.vectors import Vector, cross, dot, norm, put, scaled, tra
 from lbc_pose.settings import setting
 
 # In one approach: of some part of the ship being out of place; of a laser that lies, yet passes its own test.
-PART_PRIOR, LASER_PRIOR = 0.02, 0.003
+PART_PRIOR, LASER_PRIOR = 0.02, 0.01
 NEAR_DECK = 50.0  # metres, within which the limit on rotation is doubled
 
 

@@ -69,6 +69,7 @@ class Alignment:
         self._scale_prior = SCALE_SIGMA**2
         self.estimate = np.empty((SIZE, 2))  # each unknown's mean and sigma
         self._log_weight = _moments(*self._ours, self.estimate)
+        self.knocked = WIDE_PRIOR  # the probability that the laser is one of the wide kind
         self.suspect_size()
 
     def suspect_size(self) -> None:
@@ -111,6 +112,7 @@ class Alignment:
         ratio = _weigh(*given, *self._ours)
         if learn:
             self._log_weight, other = _moments(*self._ours, self.estimate), np.empty((SIZE, 2))
+            self.knocked = 1 - float(np.exp(self._ours.log_weights[:USUAL_FILTERS] - self._log_weight).sum())
             _weigh(*given, *self._others)
             likelier = _moments(*self._others, other) > self._log_weight
             size = other.item(SCALE, 0)

@@ -11,7 +11,7 @@ from statistics import median
 import numpy as np
 
 from lbc_pose.estimation.course import Course
-from lbc_pose.estimation.sensors.alignment import FROM_SHIP, Alignment
+from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, Alignment
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.unknowns import ModelSettings
 from lbc_pose.geometry.camera import Camera
@@ -64,6 +64,11 @@ class Ranging:
         """The share by which the laser finds the range longer than the camera does, and its information."""
         excess, information = self.alignment.excess
         return excess, information / (1 + information * (CLUTTER * self._ship.length / self._distance) ** 2)
+
+    @property
+    def pointing_variance(self) -> float:
+        """Of the optical axis. If the beam is far from its pixel, the image's centre may be at fault."""
+        return max(self.alignment.knocked, 0.0) * WIDE_DIRECTION**2 / 2
 
     @property
     def has_seen_ship(self) -> bool:
