@@ -7,11 +7,13 @@ from lbc_pose.estimation import kalman
 from lbc_pose.estimation import unknowns as un
 from lbc_pose.estimation.acquisition import Acquisition
 from lbc_pose.estimation.assessment import FAULT_SIGMAS
+from lbc_pose.estimation.cues.cue import Search
 from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.fit import Fitter
 from lbc_pose.estimation.follower import Follower
 from lbc_pose.estimation.integrity.identity import Identity, Sighting
 from lbc_pose.estimation.integrity.protection import AlertLimits, protect, radius
+from lbc_pose.estimation.lines import DOUBT, FOUND, LINE_SIZE
 from lbc_pose.estimation.model import Model
 from lbc_pose.estimation.novelty import Novelty
 from lbc_pose.estimation.results import Candidates
@@ -20,6 +22,7 @@ from lbc_pose.evaluation.benchmark.clips import Clip
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
+from lbc_pose.ship.views import COLUMNS
 
 CAMERA = Camera.pinhole(1280, 1024, 4000.0)
 POSE = Pose.looking_at(np.array([-1000.0, 30.0, 70.0]), np.zeros(3))
@@ -103,6 +106,16 @@ def test_a_hover_teaches_no_more_than_its_first_frames_and_a_new_track_forgets_n
     model.doubt_sizes()
     np.testing.assert_array_equal(model.prior[un.LASTING : un.RIM, un.RIM :], known)
     assert np.abs(known).max() > 0 and model.guess[un.OFFSETS :].any()
+
+
+def test_a_second_edge_beside_the_first_adds_doubt_but_does_not_move_it():
+    image = np.full((40, 60, 1), 40, np.uint8)
+    image[:, 30:], image[20:, 34:] = 120, 200
+    lines = np.zeros((2, LINE_SIZE))
+    lines[:, :5] = [(30.0, row, 1.0, 0.0, 4.0) for row in (10.0, 30.0)]
+    EdgeCue().measure(Search(image, np.zeros((2, COLUMNS)), lines, 1, True, True))
+    np.testing.assert_allclose(lines[:, FOUND], -0.5, atol=0.05)
+    assert lines[0, DOUBT] == 0 and lines[1, DOUBT] > 1
 
 
 def landmarks_seen(ship, agreeing):

@@ -32,6 +32,8 @@ def count_support(lines: np.ndarray, misfits: np.ndarray) -> tuple[float, float,
             miss = abs(misfits[i, RESIDUAL]) / math.sqrt(lines[i, SIGMA] ** 2 + misfits[i, SHARED])
             misses[found], found, in_place = miss, found + 1, in_place + (miss < IN_PLACE_SIGMAS)
             merit += math.sqrt(lines[i, CONTRAST]) * math.exp(-0.25 * miss**2)
+    if not found:
+        return 0.0, 0.0, 1.0
     misfit = median(misses[:found]) * math.sqrt(found / max(found - FREEDOM, 0.25 * found + 1))
     return in_place / max(looked, FEWEST_LINES), merit / max(looked, FEWEST_LINES), misfit
 
