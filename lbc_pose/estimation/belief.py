@@ -20,7 +20,7 @@ from lbc_pose.measurements import NS_PER_S
 POSE_GATE = 30.7  # chi-square of the viewpoint's 3 degrees of freedom: one false alarm in a million frames
 FIRST_SHAKE = 1e-4
 SHAKE_MEMORY = 0.9
-SCATTER, MOST_SCATTER = 3, 4.0  # how many times the tracker's own variance its poses are seen to scatter
+SCATTER, MOST_SCATTER = 3, 12.0  # how many times the tracker's own variance its poses scatter
 # Turn, viewpoint (in distances), velocity, deck rate and acceleration, camera rate, bias.
 FIRST_SIGMAS = np.repeat([0.1, 0.1, 80.0, 0.025, 0.02, 0.1, 1.0, 1.0], 3)
 UNKNOWN = (math.nan,) * 3

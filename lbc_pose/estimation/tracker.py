@@ -208,7 +208,8 @@ class Tracker:
         for cue in self._cues:
             cue.learn(fit.search, afresh)
         if self._ranging:
-            self._ranging.follow(self._course, novelty, learn=self._identity.confirmed)
+            variance = self._errors.changing.item(2, 2) / fit.pose.distance**2
+            self._ranging.follow(self._course, novelty, variance, learn=self._identity.confirmed)
 
     def _conclude(self, frame: Frame, fit: Fit) -> Track:
         assert self._course

@@ -34,4 +34,4 @@ def warm_up(ship: Ship) -> None:
     course.extend(replace(frame, stamp_ns=1), fit, fit.pose)
     ranging = Ranging(ship, Laser(), ModelSettings(), 0.0)
     ranging.add(RangeReading(0, 1.0))
-    ranging.follow(course, 0.0, learn=True)
+    ranging.follow(course, 0.0, 0.0, learn=True)

@@ -27,6 +27,7 @@ AIMED_ASIDE_S, BLIND_S = 0.4, 1.0  # with the beam off the ship; with it on the 
 MAX_WAITING, RETURNS_A_FRAME = 256, 2
 CLUTTER = 0.004  # of the ship's length: what nets, cargo and a sagging deck do to all returns alike
 VIEW_DRIFT = 0.001  # sigma of the change in the camera's error of range, in one new view
+WANDER_S = 2.0  # in which it also changes by one frame's own sigma
 
 WAITING = Objection(Cause.LASER_WAIT, "waiting for the laser to confirm the camera's range")
 BLIND = Objection(Cause.LASER_BLIND, "the laser points at the ship but gives no return from it")
@@ -62,6 +63,8 @@ class Ranging:
     @property
     def excess(self) -> tuple[float, float]:
         """The share by which the laser finds the range longer than the camera does, and its information."""
+        if self._established and self._evidence <= 0:  # the camera may have slipped since they last agreed
+            return 0.0, 0.0
         excess, information = self.alignment.excess
         return excess, information / (1 + information * (CLUTTER * self._ship.length / self._distance) ** 2)
 
@@ -91,11 +94,14 @@ class Ranging:
             self._last_ranges.append(reading.range)
             self._fresh.append(reading)
 
-    def follow(self, course: Course, novelty: float, learn: bool) -> None:
-        """Compare the returns up to the course's newest frame with it. `learn` once it is of our ship."""
+    def follow(self, course: Course, novelty: float, variance: float, learn: bool) -> None:
+        """Compare the returns up to the course's newest frame with it. `learn` once it is of our ship.
+
+        `variance` is the changing part of that frame's range, as a share.
+        """
         seconds, self._stamp_ns = min(abs(course.stamp_ns - self._stamp_ns) / NS_PER_S, 0.1), course.stamp_ns
         self._distance = course.pose.distance
-        self.alignment.loosen(VIEW_DRIFT**2 * novelty)
+        self.alignment.loosen(VIEW_DRIFT**2 * novelty + variance * seconds / WANDER_S)
         if self._expected(course.pose) < self._laser.max_range:
             self._aside_s, self._blind_s = 0.0, self._blind_s + seconds
         else:
