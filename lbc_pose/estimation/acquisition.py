@@ -14,6 +14,7 @@ class Acquisition:
     def __init__(self) -> None:
         self.request: Frame | None = None  # the newest frame, if the networks should look at it
         self.answer: Candidates | None = None
+        self.has_answered = False
         self.late_s = 0.0  # the delay of the last answer, if that was too long to use it
         self._frames: deque[Frame] = deque()  # from the oldest unanswered request on
         self._asked: deque[int] = deque()
@@ -43,7 +44,7 @@ class Acquisition:
     def offer(self, candidates: Candidates) -> None:
         """Only an answer to an open request counts, so none counts twice."""
         if candidates.stamp_ns in self._asked:
-            self.answer, self.late_s = candidates, 0.0
+            self.answer, self.late_s, self.has_answered = candidates, 0.0, True
         elif self._frames and (age_ns := self._frames[-1].stamp_ns - candidates.stamp_ns) > MAX_DELAY_NS:
             self.late_s = age_ns / NS_PER_S
 

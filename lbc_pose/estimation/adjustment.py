@@ -78,7 +78,9 @@ def adjust_all(
             variance, shared = lines[i, SIGMA] ** 2, misfits[i, SHARED]
             scale = math.sqrt(variance + shared + unsettled)
             belief = robust_weight(misfits[i, RESIDUAL], scale, 1.0) * scale**2 if scale < math.inf else 0.0
-            weights[i] = misfits[i, WEIGHT] = belief / (variance + points[i, SHARING] * (shared + lines[i, DOUBT]))
+            weights[i] = misfits[i, WEIGHT] = belief / (
+                variance + points[i, SHARING] * (shared + lines[i, DOUBT])
+            )
         for row in range(un.UNKNOWNS):
             step[row] = pull[row]
             for column in range(un.UNKNOWNS):

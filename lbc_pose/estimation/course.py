@@ -59,6 +59,11 @@ class Course:
         seconds = (stamp_ns - self.stamp_ns) / NS_PER_S
         self.steps += 1
         self.twist = self.twist + max(1 / self.steps, TWIST_RATE) / seconds * fit.pose.minus(predicted)
+        if self.steps * TWIST_RATE < 1 and abs(rate := self.range_rate) > MAX_SPEED:
+            # The first fits still settle, which must not be taken for a speed that no aircraft has.
+            self.twist[:3] -= (
+                (rate - math.copysign(MAX_SPEED, rate)) / self.pose.distance * self.pose.translation
+            )
         fitted = fit.pose.rotation, fit.pose.translation, predicted.rotation, predicted.translation
         self._smooth = Pose(*_drawn_back(*fitted, 1 - max(2 / (1 + self.steps), PLACE_RATE)))
         (x, y, z), (was_x, was_y, was_z) = fit.pose.translation.tolist(), predicted.translation.tolist()

@@ -45,6 +45,7 @@ DETECTOR_TIMEOUT_S = 2.0
 NO_SHIP = Objection(Cause.NO_SHIP, "no ship is seen")
 FAINT = Objection(Cause.NO_SHIP, "the edges are hardly stronger than chance would make them")
 OBSCURED = Objection(Cause.OBSCURED, "many edges that were seen a moment ago are hidden or out of place")
+UNANSWERED = Objection(Cause.DETECTOR, "waiting for the detector's first answer")
 CATCHING_UP = Objection(Cause.DETECTOR, "the detector's answer was late, and the tracker is catching up")
 UNCONFIRMED = Objection(Cause.IDENTITY, "the landmarks have not confirmed that this is our ship")
 REGION_ONLY = Objection(Cause.IDENTITY, "the region cue alone cannot vouch for a pose")
@@ -135,7 +136,7 @@ class Tracker:
         course, follower = self._course, self._follower
         if not course or frame.stamp_ns - course.stamp_ns > COAST_NS:
             self._course = None
-            return NO_SHIP
+            return NO_SHIP if self._acquisition.has_answered else UNANSWERED
         start, manner = course.start(frame.stamp_ns), follower.manner
         fit = follower.follow(frame, course, start)
         short = course.shortfall(fit) > SHORTFALL_SIGMAS
