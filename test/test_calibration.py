@@ -190,9 +190,8 @@ def test_an_approach_that_cannot_be_explained_is_refused(ship):
 
 def test_the_command_realigns_the_laser_from_a_rendered_approach(ship, tmp_path, capsys):
     camera = Camera.pinhole(640, 512, 2000.0)
-    scenario = Scenario(
-        5, camera, start_range=900.0, max_frames=120, frame_rate=20.0, laser_rate=30.0, grey=True, world=EXACT
-    )
+    flown = {"start_range": 900.0, "end_range": 300.0, "max_frames": 180, "frame_rate": 20.0}
+    scenario = Scenario(5, camera, **flown, laser_rate=30.0, grey=True, world=EXACT)
     with SequenceWriter(tmp_path / "flight", camera, scenario.laser) as writer:
         for item in Approach(ship, scenario).measurements():
             writer.add(item)
