@@ -88,8 +88,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.report_starts:
         return 0
 
-    plan = Plan(range(FIRST_REPORT_SEED, FIRST_REPORT_SEED + arguments.report_starts), arguments.ship)
-    scenario = Scenario(sector=sector, world=WORLDS[arguments.world])
+    seeds = range(FIRST_REPORT_SEED, FIRST_REPORT_SEED + arguments.report_starts)
+    plan, scenario = Plan(seeds, arguments.ship, world=arguments.world), Scenario(sector=sector)
     outcome = acquisition.run(plan, replace(scenario, camera=camera or scenario.camera), (near, far))
     outcome.save(
         arguments.ship / "training" / "report", {"steps": steps, "ship_fingerprint": ship.fingerprint}
