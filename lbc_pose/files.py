@@ -1,6 +1,7 @@
 """File plumbing shared by every reader and writer."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,14 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {name!r} a second value")
             given[name] = content
         return super().construct_mapping(node, deep)
+
+    def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
+        """YAML 1.1 reads 010 as 8 and 1:30 as 90. As text, each is read as what its user needs."""
+        return node.value if re.search(r"^[-+]?0[\d_]|:", node.value) else self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 
 
 @contextmanager
@@ -57,7 +66,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected 'name: value' lines")
-    return {str(key).lower(): value for key, value in content.items()}
+    return lower_keys(content, path)
+
+
+def lower_keys(content: dict, where: object) -> dict[str, Any]:
+    lowered: dict[str, Any] = {}
+    for key, value in content.items():
+        if (name := str(key).lower()) in lowered and lowered[name] != value:
+            raise InputError(f"{where}: {name!r} has two values, in different letter case")
+        lowered[name] = value
+    return lowered
 
 
 def write_yaml(path: Path, content: dict[str, Any]) -> None:

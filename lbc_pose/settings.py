@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import math
+import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -85,7 +86,7 @@ def _checked(name: str, value: Any, hint: Any, limits: Limits, folder: Path) -> 
     except (KeyError, ValueError):
         raise InputError(f"{name} must be {_KIND_NAMES[kind]}, not {value!r}") from None
     if kind is Path:
-        return (folder / Path(converted).expanduser()).absolute() if converted else None
+        return (folder / os.path.expanduser(converted)).absolute() if converted else None
     if limits.choices:
         if converted.lower() not in limits.choices:
             raise unknown_name(name, converted, limits.choices)
