@@ -3,6 +3,8 @@ import select
 import socket
 import tty
 from contextlib import closing
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -69,6 +71,37 @@ def test_ardupilot_gets_the_spot_forward_right_and_down(controller):
     assert target.q == pytest.approx([np.cos(np.radians(5)), 0, 0, -np.sin(np.radians(5))])
 
 
+def test_ardupilot_s_angles_point_at_the_spot_and_one_above_the_body_is_dropped(controller):
+    with closing(Autopilot(AutopilotSettings("ardupilot", controller.url))) as autopilot:
+        autopilot.poll(NOW_NS)
+        autopilot.send_target(NOW_NS, BODY_FROM_SHIP)
+        autopilot.send_target(NOW_NS, Pose(np.eye(3), np.array([100.0, 0.0, 1.0])))
+        [target] = controller.received("LANDING_TARGET")
+        controller.mavlink.heartbeat_send(2, 3, 0, 0, 4)
+        autopilot.poll(NOW_NS)
+    assert (-np.tan(target.angle_y), np.tan(target.angle_x)) == pytest.approx((100 / 7, -5 / 7), rel=1e-4)
+    assert (autopilot.sent, autopilot.dropped) == (1, 1) and "above the body" in autopilot.problem
+
+
+def test_the_ground_station_is_told_each_change_once(controller, monkeypatch):
+    monkeypatch.setattr("lbc_pose.devices.autopilot.time", SimpleNamespace(monotonic=count(0, 2).__next__))
+    with closing(Autopilot(AutopilotSettings("ardupilot", controller.url))) as autopilot:
+        autopilot.stand_by("lost, frozen")
+        autopilot.poll(NOW_NS)
+        autopilot.poll(NOW_NS)
+        autopilot.send_target(NOW_NS, BODY_FROM_SHIP)
+        autopilot.poll(NOW_NS)
+    told = [(message.severity, message.text) for message in controller.received("STATUSTEXT")]
+    assert told == [(4, "Deck: lost, frozen"), (6, "Deck: tracking")]
+
+
+def test_a_second_sender_is_refused_until_the_first_has_gone(controller):
+    settings = AutopilotSettings("ardupilot", controller.url)
+    with closing(Autopilot(settings)), pytest.raises(InputError, match="already sends"):
+        Autopilot(settings)
+    Autopilot(settings).close()
+
+
 def test_px4_gets_the_spot_in_its_own_frame_at_the_target_s_time(controller, px4):
     controller.mavlink.local_position_ned_send(0, 1000, 2000, -30, 0, 50, 0)
     controller.mavlink.attitude_quaternion_send(0, *FACING_EAST, 0, 0, 0.1)
@@ -124,7 +157,7 @@ def test_a_serial_link_sends_and_survives_unplugging():
         parser, kinds = common.MAVLink(None), []
         while len(kinds) < 2 and select.select([master], [], [], 5)[0]:
             kinds += [message.get_type() for message in parser.parse_buffer(os.read(master, 1000)) or ()]
-        assert kinds == ["HEARTBEAT", "LANDING_TARGET"]
+        assert kinds == ["HEARTBEAT", "STATUSTEXT", "LANDING_TARGET"]
         os.close(master)
         os.close(slave)
         autopilot.send_target(NOW_NS, BODY_FROM_SHIP)

@@ -55,6 +55,9 @@ def test_a_node_s_own_section_wins_in_any_spelling(tmp_path):
         ("/**:\n  glide_slope: 3", "did you mean 'glide_slope_deg'"),
         ("ekf_filter:\n  timeout_s: 300", "ekf_filter: timeout_s must be"),
         ("camera: v4l2", "indented"),
+        ("camera:\n  gain: 1\n  Gain: 2", "'gain' has two values"),
+        ("camera:\n  gain: 1:30", "gain must be a number"),
+        ("camera:\n  gain: 2026-31-12", "gain must be a number"),
         ("camera:\n  gain: 1\n/**/camera:\n  gain: 2", "two sections"),
         ("range_finder:\n  port: /dev/ttyUSB0", "needs its calibration"),
         ("ekf_filter:\n  camera_position: [1, 0, 0]", "several nodes use 'camera_position'"),
@@ -77,6 +80,17 @@ def test_other_drivers_replace_our_sensor_nodes():
     assert [*graph.parameters] == [*STAGES]
     names = [graph.full_name(name) for name in ("camera/camera_info", "range", "ship/pose", "/tf")]
     assert names == ["/swir/camera_info", "/uav1/lrf", "/uav1/ship/pose", "/tf"]
+
+
+def test_leading_zeros_change_neither_a_number_nor_a_serial(tmp_path):
+    camera = configured(tmp_path, "camera:\n  frame_rate: 010\n  device: 0040012").parameters["camera"]
+    assert camera == {"frame_rate": 10.0, "device": "0040012"}
+
+
+def test_a_video_ends_the_live_graph_and_steers_only_on_request(tmp_path):
+    graph = configured(tmp_path, "camera:\n  driver: video\nlanding_guidance:\n  autopilot: px4")
+    assert graph.ends_with == "camera" and not graph.parameters["landing_guidance"]["autopilot"]
+    assert graph_of("simulation", send_mavlink=True).parameters["landing_guidance"]["send_mavlink"]
 
 
 def test_playback_does_not_steer_the_aircraft(tmp_path):

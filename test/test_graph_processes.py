@@ -103,6 +103,22 @@ def test_run_stops_at_once_when_a_node_cannot_start(tmp_path):
     assert result.stderr == f"lbc-pose: camera: {tmp_path}/missing.yaml: No such file or directory\n"
 
 
+def test_nodes_outlive_a_hangup_under_nohup_but_not_their_launcher():
+    arguments = "image_topic:=/nobody/image", "one_process:=true", "namespace:=orphans"
+    command = ["nohup", sys.executable, "-m", "lbc_pose", "run", *arguments]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, **pipes) as launcher:
+        try:
+            assert any(b"orphans" in line for line in launcher.stdout)
+            launcher.send_signal(signal.SIGHUP)
+            with pytest.raises(subprocess.TimeoutExpired):
+                launcher.wait(1.5)
+        finally:
+            launcher.kill()
+        # The nodes share the pipe, so it closes only when they have all ended.
+        assert b"Traceback" not in launcher.communicate(timeout=30)[0]
+
+
 @pytest.fixture
 def driven(ship, tmp_path):
     """The stages, fed one frame at a time as by someone else's drivers."""

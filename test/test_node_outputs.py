@@ -1,5 +1,6 @@
 """The filter, guidance and visualizer nodes, fed with made-up tracks over DDS."""
 
+import time
 from contextlib import closing
 
 import numpy as np
@@ -11,6 +12,7 @@ from test_autopilot import FlightController
 from rosgraph_msgs.msg import Clock
 
 from lbc_pose.estimation.results import Estimate, Track
+from lbc_pose.estimation.states import State
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
 from lbc_pose.geometry.rotation import rotation_from_euler
@@ -71,7 +73,7 @@ class Flight:
 @pytest.fixture
 def flight():
     with closing(FlightController()) as controller:
-        guidance = MOUNTING | {"autopilot": "ardupilot", "mavlink_url": controller.url}
+        guidance = MOUNTING | {"autopilot": "ardupilot", "mavlink_url": controller.url, "send_mavlink": True}
         with rig(
             {EkfFilterNode: MOUNTING, LandingGuidanceNode: guidance}, "-p", "use_sim_time:=true"
         ) as test:
@@ -115,6 +117,30 @@ def test_outputs_have_ros_s_frames_stamps_and_covariance_order(flight):
     target = flight.controller.received("LANDING_TARGET")[-1]
     forward, left, up = ship_from_aircraft(target.time_usec * 1000).inverse().translation
     assert (target.x, target.y, target.z) == pytest.approx((forward, -left, -up), abs=0.1)
+
+
+@pytest.mark.parametrize(("age_s", "named"), [(0, "simulation plays"), (3600, "far from the clock")])
+def test_only_live_poses_reach_the_autopilot(age_s, named):
+    with closing(FlightController()) as controller:
+        guidance = {"autopilot": "ardupilot", "mavlink_url": controller.url}
+        with rig({LandingGuidanceNode: guidance}) as test:
+            predictions = test.output(topics.PREDICTION)
+
+            def predict(age_s=0):
+                stamp_ns, pose = time.time_ns() - age_s * 10**9, camera_from_ship(START_NS)
+                moving = {"velocity": VELOCITY, "velocity_covariance": np.eye(3)}
+                estimate = Estimate(stamp_ns, State.TRACKING, "", pose, COVARIANCE, **moving)
+                predictions.publish(record_message(estimate, "optical"))
+
+            test.until(lambda: controller.received("LANDING_TARGET"), predict)
+            if not age_s:
+                test.probe.output(topics.PLAYBACK_START)
+            test.diagnosis(named, lambda: predict(age_s))
+            controller.received("LANDING_TARGET")
+            for _ in range(20):
+                predict(age_s)
+                test.spin(0.01)
+            assert not controller.received("LANDING_TARGET")
 
 
 def test_everything_turns_invalid_when_the_tracks_and_the_clock_stop(flight):

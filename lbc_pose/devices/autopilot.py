@@ -1,12 +1,13 @@
 """Tells an autopilot where the landing spot is, with MAVLink 2's LANDING_TARGET."""
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from lbc_pose.devices.autopilot_link import Link
+from lbc_pose.devices.autopilot_link import Link, claim
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation, quaternion_of, rotation_of
 from lbc_pose.measurements import NS_PER_S
@@ -16,6 +17,7 @@ FRD_FROM_FLU = np.diag([1.0, -1.0, -1.0])
 MAX_STATE_AGE_S = 0.25
 MAX_HEARTBEAT_GAP_S = 3.0
 STATE_INTERVAL_US = 20_000
+TEXT_BYTES = 50
 MAX_READS = 50  # a poll, so that a flood cannot hold up guidance
 
 
@@ -36,15 +38,17 @@ class Autopilot:
     def __init__(self, settings: AutopilotSettings) -> None:
         from pymavlink.dialects.v20 import common  # slow to import, and off by default
 
-        self.sent = 0
+        self.sent = self.dropped = 0
         self._settings, self._dialect = settings, common
         self._link = Link(settings.mavlink_url, settings.mavlink_baud)
+        self._claim = claim(settings.mavlink_url)
         self._mavlink = common.MAVLink(
             self._link, settings.mavlink_system, common.MAV_COMP_ID_ONBOARD_COMPUTER
         )
         self._mavlink.robust_parsing = True
         self._latest: dict[str, tuple[int, Any]] = {}  # by type: when it arrived, and the message
         self._refusal = ""
+        self._idle_because, self._announced = "starting", "nothing yet"
         self._greeted_at = self._heard_at = -np.inf
 
     @property
@@ -56,6 +60,7 @@ class Autopilot:
 
     def close(self) -> None:
         self._link.close()
+        self._claim.close()
 
     def poll(self, now_ns: int) -> None:
         """`now_ns` is on the clock of the targets' stamps."""
@@ -71,25 +76,30 @@ class Autopilot:
                 if sender == (self._settings.mavlink_system, self._dialect.MAV_COMP_ID_AUTOPILOT1):
                     self._receive(message, now_ns)
 
+    def stand_by(self, why: str) -> None:
+        """In place of a target. The ground station is shown `why`, which should be a few words."""
+        self._idle_because = why
+
     def send_target(self, stamp_ns: int, body_from_ship: Pose) -> None:
         """The body frame is forward, left, up."""
         target = Pose(
             FRD_FROM_FLU @ body_from_ship.rotation @ FRD_FROM_FLU, FRD_FROM_FLU @ body_from_ship.translation
         )
-        frame = self._dialect.MAV_FRAME_BODY_FRD
+        frame, (forward, right, down) = self._dialect.MAV_FRAME_BODY_FRD, target.translation
         if self._settings.autopilot == "px4":
-            ned_from_body = self._ned_from_body(stamp_ns)
-            if ned_from_body is None:
-                self._refusal = "nothing is sent without fresh LOCAL_POSITION_NED and ATTITUDE_QUATERNION"
-                return
-            target, frame, self._refusal = ned_from_body @ target, self._dialect.MAV_FRAME_LOCAL_NED, ""
+            if (ned_from_body := self._ned_from_body(stamp_ns)) is None:
+                return self._drop("no fresh LOCAL_POSITION_NED and ATTITUDE_QUATERNION")
+            target, frame = ned_from_body @ target, self._dialect.MAV_FRAME_LOCAL_NED
+        elif down <= 0:  # new releases drop it; old ones read only the angles, and would steer away from it
+            return self._drop("the spot is above the body's plane")
+        self._refusal = self._idle_because = ""
         x, y, z = target.translation
         self._mavlink.landing_target_send(
             time_usec=stamp_ns // 1000,
             target_num=0,
             frame=frame,
-            angle_x=0.0,  # neither autopilot reads the angles when the position is valid
-            angle_y=0.0,
+            angle_x=math.atan2(right, down),  # as a downward camera sees it
+            angle_y=math.atan2(-forward, down),
             distance=body_from_ship.distance,  # ArduPilot divides x, y and z by it
             size_x=0.0,
             size_y=0.0,
@@ -102,11 +112,20 @@ class Autopilot:
         )
         self.sent += 1
 
+    def _drop(self, why: str) -> None:
+        self.dropped += 1
+        self._refusal, self._idle_because = f"nothing is sent: {why}", why
+
     def _greet(self, now_ns: int) -> None:
-        dialect = self._dialect
+        dialect, why = self._dialect, self._idle_because
+        state = dialect.MAV_STATE_STANDBY if why else dialect.MAV_STATE_ACTIVE
         self._mavlink.heartbeat_send(
-            dialect.MAV_TYPE_ONBOARD_CONTROLLER, dialect.MAV_AUTOPILOT_INVALID, 0, 0, dialect.MAV_STATE_ACTIVE
+            dialect.MAV_TYPE_ONBOARD_CONTROLLER, dialect.MAV_AUTOPILOT_INVALID, 0, 0, state
         )
+        if why != self._announced:
+            self._announced = why
+            severity = dialect.MAV_SEVERITY_WARNING if why else dialect.MAV_SEVERITY_INFO
+            self._mavlink.statustext_send(severity, f"Deck: {why or 'tracking'}".encode()[:TEXT_BYTES])
         if self._settings.autopilot == "px4" and self._ned_from_body(now_ns) is None:
             receiver = self._settings.mavlink_system, dialect.MAV_COMP_ID_AUTOPILOT1
             for stream in (

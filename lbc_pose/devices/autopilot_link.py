@@ -1,5 +1,7 @@
 """Bytes to and from an autopilot, over UDP or a serial port. Nothing here blocks."""
 
+import hashlib
+import os
 import re
 import socket
 import termios
@@ -13,6 +15,18 @@ from lbc_pose.errors import InputError
 
 UDP_URL = re.compile(r"udp(in|out):((?:\d{1,3}\.){3}\d{1,3}):(\d{1,5})")
 READ_BYTES = 65535
+
+
+def claim(url: str) -> socket.socket:
+    """Held by the one sender on this link. The kernel frees an abstract socket however its process ends."""
+    link = os.path.realpath(url) if url.startswith("/") else url
+    holder = socket.socket(socket.AF_UNIX)
+    try:
+        holder.bind(f"\0lbc_pose {hashlib.sha256(os.fsencode(link)).hexdigest()}")
+    except OSError as error:
+        holder.close()
+        raise InputError(f"another landing_guidance already sends on {url}: stop it first") from error
+    return holder
 
 
 class Link:

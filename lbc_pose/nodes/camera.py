@@ -16,7 +16,7 @@ from lbc_pose.nodes.playback import FramePlayback
 from lbc_pose.nodes.runner import run_node
 from lbc_pose.nodes.shared_settings import FrameNames
 from lbc_pose.nodes.sources import SourceSettings
-from lbc_pose.nodes.topics import TRUTH
+from lbc_pose.nodes.topics import PLAYBACK_START, TRUTH
 from lbc_pose.recordings.calibration import read_camera
 from lbc_pose.recordings.messages import camera_of
 from lbc_pose.settings import setting
@@ -49,6 +49,8 @@ class CameraNode(BaseNode):
         if settings.calibration is None:
             raise InputError("set 'calibration' to the camera's calibration file")
         self._camera = _delivered_view(read_camera(settings.calibration), settings)
+        if settings.driver == "video":
+            self.output(PLAYBACK_START)  # that it has a publisher tells guidance that the images are not live
         self._device = open_camera(settings)
         self.diagnostics.hardware_id = self._device.name
         self.feed(iter(self._device.read, ()), self._on_image, backlog=1)

@@ -1,11 +1,16 @@
-"""How every node's process is set up: discovery range, DDS profile, threads and allocator."""
+"""How every node's process is set up: discovery range, DDS profile, threads, allocator and lifetime."""
 
 import ctypes
 import os
+import select
+import signal
+import threading
+from contextlib import suppress
 
 from lbc_pose.resources import share_directory
 
 EXIT_BAD_INPUT = 2  # starting the node again would not help
+LAUNCHER = "LBC_POSE_LAUNCHER"  # the process id of what started the graph
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
@@ -26,6 +31,18 @@ def prepare_process() -> None:
     for name, value in node_environment().items():
         os.environ.setdefault(name, value)
     keep_freed_memory()
+
+
+def end_with_launcher() -> None:
+    """A launcher that is killed cannot stop its nodes, which would go on steering the aircraft."""
+
+    def watch(process_id: int) -> None:
+        with suppress(ProcessLookupError):
+            select.select([os.pidfd_open(process_id)], [], [])
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if LAUNCHER in os.environ:
+        threading.Thread(target=watch, args=[int(os.environ[LAUNCHER])], daemon=True).start()
 
 
 def keep_freed_memory() -> None:

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from lbc_pose.errors import InputError
-from lbc_pose.files import read_yaml
-from lbc_pose.nodes.environment import EXIT_BAD_INPUT, node_environment
+from lbc_pose.files import lower_keys, read_yaml
+from lbc_pose.nodes.environment import EXIT_BAD_INPUT, LAUNCHER, node_environment
 from lbc_pose.settings import checked_values, limits_of, plain, setting, unknown_name
 
 NODES = (
@@ -72,7 +73,7 @@ class Graph:
 
     @property
     def environment(self) -> dict[str, str]:
-        return node_environment(self.options.network)
+        return node_environment(self.options.network) | {LAUNCHER: str(os.getpid())}
 
     def full_name(self, name: str) -> str:
         """Of a node, or of a topic after remapping."""
@@ -152,7 +153,7 @@ def _section(name: str, content: Any) -> tuple[str, dict[str, Any]]:
         raise unknown_name("node", node, (*NODES, EVERY_NODE))
     if not isinstance(content or {}, dict):
         raise InputError(f"{name}: expected indented 'name: value' lines")
-    values = {str(key).lower(): value for key, value in (content or {}).items()}
+    values = lower_keys(content or {}, name)
     return _section(name, values["ros__parameters"]) if [*values] == ["ros__parameters"] else (node, values)
 
 

@@ -25,6 +25,7 @@ RECORDED = (
 class LandingOptions(GraphOptions):
     ship: Path | None = setting(None, "Ship folder, in place of the configuration's")
     visualize: bool = setting(False, "Publish the topics that RViz shows")
+    send_mavlink: bool = setting(False, "Send played or simulated data too, to a simulated autopilot")
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,6 @@ class LiveOptions(LandingOptions):
 @dataclass(frozen=True)
 class PlaybackOptions(LandingOptions):
     loop: bool = setting(False, "Start again at the end")
-    send_mavlink: bool = setting(
-        False, "Keep the configuration's autopilot output on, for a simulated autopilot"
-    )
 
 
 @dataclass(frozen=True)
@@ -78,8 +76,12 @@ def live_graph(options: LiveOptions) -> Graph:
         raise InputError(
             "'laser' is set but there is no range finder: give its 'port', or range_topic:=TOPIC"
         )
+    camera = parameters["camera"]
+    plays = camera.get("recording") or camera.get("scenario") or camera.get("driver") == "video"
     if options.image_topic:
         del parameters["camera"]
+    elif plays and not parameters["landing_guidance"].get("send_mavlink"):
+        parameters["landing_guidance"]["autopilot"] = ""
     if options.range_topic or not port:
         del parameters["range_finder"]
     folder, slash, _ = options.image_topic.removesuffix("/compressed").rpartition("/")
@@ -89,7 +91,8 @@ def live_graph(options: LiveOptions) -> Graph:
         "range": options.range_topic,
         "imu": options.imu_topic,
     }
-    return Graph(options, parameters, {name: to for name, to in remappings.items() if to}, recorded=RECORDED)
+    remapped = {name: to for name, to in remappings.items() if to}
+    return Graph(options, parameters, remapped, ends_with="camera" if plays else "", recorded=RECORDED)
 
 
 def simulation_graph(options: SimulationOptions) -> Graph:
@@ -123,6 +126,7 @@ def _playback_graph(options: PlaybackOptions, source: dict[str, Any]) -> Graph:
 
 def _configured(options: LandingOptions, shared: dict[str, Any], overrides: Parameters) -> Parameters:
     shared = {**shared, "ship": options.ship} if options.ship else shared
+    shared = {**shared, "send_mavlink": True} if options.send_mavlink else shared
     parameters = configure(
         (*SENSORS, *STAGES, "visualizer"), options.config, {EVERY_NODE: shared, **overrides}
     )

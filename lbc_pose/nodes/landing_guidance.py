@@ -1,5 +1,7 @@
 """Turns the ship's pose into guidance for the landing, on topics and for the autopilot."""
 
+import math
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +11,10 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool
 
 from lbc_pose.devices.autopilot import Autopilot, AutopilotSettings
-from lbc_pose.estimation.guidance import GuidanceSettings, LandingGuidance
+from lbc_pose.estimation.guidance import Guidance, GuidanceSettings, LandingGuidance
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.states import Cause, State
+from lbc_pose.measurements import NS_PER_S
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.conversions import header
@@ -25,12 +28,15 @@ from lbc_pose.settings import setting
 
 WATCHDOG_PERIOD_S = 0.05
 AUTOPILOT_PERIOD_S = 0.01
+PLAYBACK_ECHO_S = 3.0  # for which a playback's last poses may still be in the graph
+MAX_TARGET_AGE_S = 1.0
 
 
 @dataclass(frozen=True)
 class GuidanceNodeSettings(GuidanceSettings, AutopilotSettings, Mounting, FrameNames):
     predicted: bool = setting(True, "Guide from the pose predicted to the present, not from each image's")
     filter_timeout_s: float = setting(0.3, "Seconds without word from the filter before a wave-off", 0.05, 5)
+    send_mavlink: bool = setting(False, "Send played or simulated data too, to a simulated autopilot")
 
 
 class LandingGuidanceNode(BaseNode):
@@ -45,6 +51,7 @@ class LandingGuidanceNode(BaseNode):
         self._odometry = self.output(topics.AIRCRAFT_ODOMETRY)
         self._records = self.output(topics.GUIDANCE_RECORD)
         self._autopilot = autopilot = Autopilot(settings) if settings.autopilot else None
+        self._played_at, self._withheld = -math.inf, ""
         if autopilot:
             self.every(AUTOPILOT_PERIOD_S, lambda: autopilot.poll(self.now_ns()))
         listen_to_imu(self, self._guidance.add_imu)
@@ -54,7 +61,8 @@ class LandingGuidanceNode(BaseNode):
 
     def check(self) -> None:
         if self._autopilot:
-            self.diagnostics.report_fault("autopilot", self._autopilot.problem, sent=self._autopilot.sent)
+            counts = {"sent": self._autopilot.sent, "dropped": self._autopilot.dropped}
+            self.diagnostics.report_fault("autopilot", self._withheld or self._autopilot.problem, **counts)
 
     def close(self) -> None:
         super().close()
@@ -75,14 +83,12 @@ class LandingGuidanceNode(BaseNode):
         guidance = self._guidance.compute(estimate)
         self._wave_offs.publish(Bool(data=bool(guidance.wave_off)))
         stamped = header(guidance.stamp_ns, self.settings.ship_frame)
-        if guidance.valid:
-            assert guidance.ship_from_aircraft is not None
-            if self._autopilot and not guidance.wave_off:
-                self._autopilot.send_target(guidance.stamp_ns, guidance.ship_from_aircraft.inverse())
-            if self._odometry.wanted:
-                odometry = Odometry(header=stamped, child_frame_id=self.settings.body_frame)
-                fill_aircraft_odometry(odometry, guidance, estimate)
-                self._odometry.publish(odometry)
+        if self._autopilot:
+            self._steer(self._autopilot, estimate, guidance)
+        if guidance.valid and self._odometry.wanted:
+            odometry = Odometry(header=stamped, child_frame_id=self.settings.body_frame)
+            fill_aircraft_odometry(odometry, guidance, estimate)
+            self._odometry.publish(odometry)
         if self._values.wanted:
             level = ERROR if not guidance.valid else WARN if guidance.wave_off else OK
             status = status_message("guidance", level, guidance.reason, guidance.values)
@@ -91,6 +97,29 @@ class LandingGuidanceNode(BaseNode):
             self._records.publish(record_message(guidance, self.settings.ship_frame))
         level = OK if guidance.valid and not guidance.wave_off else WARN
         self.diagnostics.report("guidance", level, guidance.reason or "valid")
+
+    def _steer(self, autopilot: Autopilot, estimate: Estimate, guidance: Guidance) -> None:
+        target = None if guidance.wave_off else guidance.ship_from_aircraft
+        if self.count_publishers(topics.PLAYBACK_START.name) or self.get_parameter("use_sim_time").value:
+            self._played_at = time.monotonic()
+        self._withheld = self._not_live(guidance.stamp_ns) if target else ""
+        if self._withheld:
+            autopilot.stand_by("the data is not live")
+        elif target:
+            autopilot.send_target(guidance.stamp_ns, target.inverse())
+        else:
+            cause = "wave-off" if estimate.valid else estimate.cause.value
+            autopilot.stand_by(f"{estimate.state.value}, {cause}")
+
+    def _not_live(self, stamp_ns: int) -> str:
+        """Why a pose may be of something other than this aircraft's present."""
+        if self.settings.send_mavlink:
+            return ""
+        if time.monotonic() - self._played_at < PLAYBACK_ECHO_S:
+            return "nothing is sent while a recording, video or simulation plays, without send_mavlink"
+        if abs(self.now_ns() - stamp_ns) > MAX_TARGET_AGE_S * NS_PER_S:
+            return "nothing is sent while the poses' stamps are far from the clock"
+        return ""
 
 
 NODE = LandingGuidanceNode

@@ -15,7 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from lbc_pose.errors import InputError
 from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.environment import EXIT_BAD_INPUT, prepare_process
+from lbc_pose.nodes.environment import EXIT_BAD_INPUT, end_with_launcher, prepare_process
 
 
 @contextmanager
@@ -52,6 +52,7 @@ def run_nodes(parameters: Mapping[type[BaseNode], Mapping[str, Any]]) -> int:
     stop = threading.Event()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        end_with_launcher()
         with started(parameters) as (executor, nodes):
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: stop.set())

@@ -71,8 +71,10 @@ class Supervisor:
 
 def stop_on_hangup() -> None:
     """Make a closed terminal and `kill` act like Ctrl-C, so that no node is left behind."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as `nohup` leaves it
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
 def run_graph(graph: Graph) -> int:
