@@ -125,3 +125,14 @@ def test_a_bad_laser_file_is_refused(path, text, cause):
     path.write_text(f"origin: [0, 0, 0]\n{text}\n")
     with pytest.raises(InputError, match=cause):
         read_laser(path)
+
+
+def test_rectified_images_take_the_projection_matrix_or_are_refused(tmp_path):
+    path = tmp_path / "lens.yaml"
+    lens = "width: 640\nheight: 512\nK: [768, 0, 320, 0, 768, 256, 0, 0, 1]\nD: [-0.5, 0.27, 0, 0, 0]\n"
+    path.write_text(lens)
+    with pytest.raises(InputError, match="rectified"):
+        read_camera(path, rectified=True)
+    path.write_text(lens + "P: [695, 0, 319, 0, 0, 720, 255, 0, 0, 0, 1, 0]")
+    assert read_camera(path, rectified=True) == Camera(640, 512, 695.0, 720.0, 319.0, 255.0)
+    assert read_camera(path).fx == 768

@@ -51,6 +51,12 @@ def test_bayer_keeps_its_colours_raw_and_compressed(pattern, bits):
     np.testing.assert_array_equal(image_of(message), colour)
 
 
+def test_bayer_that_was_made_grey_for_jpeg_stays_grey():
+    message, grey = blank("sensor_msgs/msg/CompressedImage"), np.full((8, 8), 90, np.uint8)
+    message.format, message.data = "bayer_rggb8; jpeg compressed mono8", cv2.imencode(".jpg", grey)[1]
+    np.testing.assert_array_equal(image_of(message), grey)
+
+
 @pytest.mark.parametrize("encoding", ["uyvy", "yuv422", "yuyv", "yuv422_yuy2", "nv12", "nv21"])
 def test_yuv(encoding):
     y, u, v = 132, 81, 169  # COLOUR in BT.601

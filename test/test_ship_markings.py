@@ -62,7 +62,9 @@ def colours_below(mesh, places):
 
 @pytest.mark.parametrize("weathered", [False, True])
 def test_markings_become_edges_within_a_texel_and_rust_does_not(tmp_path, weathered):
-    plain, textures = load_textured_mesh(write_deck(tmp_path / "deck.glb", deck_picture(weathered=weathered)))
+    plain, textures, _ = load_textured_mesh(
+        write_deck(tmp_path / "deck.glb", deck_picture(weathered=weathered))
+    )
     save_mesh(inlay_markings(plain, textures), tmp_path / "deck.ply")
     mesh = load_mesh(tmp_path / "deck.ply")
     ends = inner_edges(mesh)
@@ -89,13 +91,15 @@ def test_markings_become_edges_within_a_texel_and_rust_does_not(tmp_path, weathe
     ids=["rust", "noise", "a material that repeats"],
 )
 def test_a_texture_without_markings_adds_no_edge(tmp_path, picture, repeats):
-    plain, textures = load_textured_mesh(write_deck(tmp_path / "deck.glb", picture, repeats))
+    plain, textures, _ = load_textured_mesh(write_deck(tmp_path / "deck.glb", picture, repeats))
     mesh = inlay_markings(plain, textures)
     assert len(mesh.faces) == len(plain.faces) and not len(inner_edges(mesh))
 
 
 def test_a_repeated_texture_is_cut_in_every_tile_within_the_budget(tmp_path, monkeypatch):
-    plain, textures = load_textured_mesh(write_deck(tmp_path / "deck.glb", deck_picture(weathered=False), 2))
+    plain, textures, _ = load_textured_mesh(
+        write_deck(tmp_path / "deck.glb", deck_picture(weathered=False), 2)
+    )
     places = [(20.0, 18.81), (23.05, 20.01)]
     np.testing.assert_array_equal(colours_below(inlay_markings(plain, textures), places), [WHITE, YELLOW])
     monkeypatch.setattr(inlay, "MAX_CORNERS", 40)
@@ -121,7 +125,7 @@ def test_loading_a_textured_mesh_leaves_its_triangles_alone(tmp_path):
 def test_baking_follows_the_texture_and_drops_what_is_transparent(tmp_path):
     picture = cv2.cvtColor(deck_picture(weathered=False), cv2.COLOR_RGB2RGBA)
     picture[:, : SIDE // 8, 3] = 0
-    plain, textures = load_textured_mesh(write_deck(tmp_path / "deck.glb", picture))
+    plain, textures, _ = load_textured_mesh(write_deck(tmp_path / "deck.glb", picture))
     mesh = bake_textures(plain, textures, np.ones(len(plain.faces), bool), 0.2)
     found = colours_below(mesh, [(10.01, 12.02), (14.4, 12.02), (1.01, 5.02)])
     np.testing.assert_array_equal(found, [DECK, WHITE, PLAIN_GREY])

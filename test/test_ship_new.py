@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import trimesh
@@ -188,6 +190,15 @@ def test_the_approach_sector_is_kept_for_later_commands(tug_file, tmp_path):
     assert ship.sector == Sector((10, 20), (80, 100))
     x, y, z = Approach(ship, Scenario().fitted_to(ship)).truth(START_NS).viewpoint
     assert y > 4 * abs(x) and 0.1 < z / y < 0.45
+
+
+@pytest.mark.parametrize(("given", "length"), [([], 60.0), (["--units", "ft"], 182.88)])
+def test_a_file_s_own_unit_is_used_unless_one_is_given(tmp_path, given, length):
+    text = trimesh.exchange.dae.export_collada(trimesh.util.concatenate(parts()).apply_scale(10)).decode()
+    text = re.sub("<unit [^>]*/>", "", text).replace("<asset>", '<asset><unit meter="0.1" name="dm"/>', 1)
+    (tmp_path / "tug.dae").write_text(text)
+    assert main(["ship", "new", str(tmp_path / "tug.dae"), "--out", str(tmp_path), *OPTIONS, *given]) == 0
+    assert np.ptp(Ship.load(tmp_path).mesh.vertices[:, 0]) == pytest.approx(length)
 
 
 def test_the_source_mesh_is_never_overwritten(tmp_path, capsys):

@@ -13,7 +13,7 @@ from lbc_pose.ship.folder import write_ship
 from lbc_pose.ship.landmarks import FEWEST_LANDMARKS, choose_landmarks
 from lbc_pose.ship.mesh import Mesh, load_textured_mesh
 from lbc_pose.ship.model import MAX_LANDMARKS, Ship
-from lbc_pose.ship.paint import PLAIN_GREY
+from lbc_pose.ship.paint import PLAIN_GREY, Texture
 from lbc_pose.ship.sector import Sector
 
 MESH_NAME = "mesh.ply"
@@ -31,7 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{name}", type=str.lower, choices=AXES, required=True, metavar="AXIS", help=summary
         )
     size = new.add_mutually_exclusive_group()
-    size.add_argument("--units", type=str.lower, choices=METRES_PER_UNIT, default="m", help="default: m")
+    size.add_argument(
+        "--units", type=str.lower, choices=METRES_PER_UNIT, help="default: a DAE file's own, or m"
+    )
     size.add_argument("--length", type=float, metavar="METRES", help="the real ship's overall length")
     water = new.add_mutually_exclusive_group(required=True)
     water.add_argument("--waterline", type=float, help="its coordinate on the up axis, in the file's units")
@@ -94,7 +96,13 @@ def _new(arguments: argparse.Namespace) -> None:
         if (folder / name).exists() and not arguments.overwrite:
             raise InputError(f"{folder / name} exists: choose another --out, or give --overwrite")
 
-    mesh = _painted_mesh(arguments.mesh, arguments.plain)
+    mesh, textures, metres_per_unit = load_textured_mesh(arguments.mesh)
+    mesh = _painted(mesh, textures, arguments.plain)
+    if not arguments.units and arguments.length is None and metres_per_unit != 1:
+        arguments.length = metres_per_unit * np.ptp(
+            mesh.vertices[np.unique(mesh.faces)] @ AXES[arguments.bow]
+        )
+    arguments.units = arguments.units or "m"
     ship = place_ship(mesh, Placement(**{f.name: getattr(arguments, f.name) for f in fields(Placement)}))
     landmarks = choose_landmarks(ship, sector, arguments.landmarks)
     ship.landmarks, ship.landmark_names = np.round(list(landmarks.values()), 3), tuple(landmarks)
@@ -102,8 +110,7 @@ def _new(arguments: argparse.Namespace) -> None:
     _present(ship, sector, folder)
 
 
-def _painted_mesh(path: Path, plain: bool) -> Mesh:
-    mesh, textures = load_textured_mesh(path)
+def _painted(mesh: Mesh, textures: list[Texture], plain: bool) -> Mesh:
     if plain:
         mesh.colours = np.full_like(mesh.colours, PLAIN_GREY)
     elif textures:

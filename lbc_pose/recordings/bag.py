@@ -67,7 +67,8 @@ class BagRecording(Recording):
                 self.topics = self.topics._replace(imu=None)
         except InputError as error:
             raise InputError(f"{path}: {'; '.join([str(error), *self.notes[:1]])}") from error
-        self._fixed_camera = read_camera(options.camera) if options.camera else None
+        self._rectified = is_rectified(self.topics.image.name)
+        self._fixed_camera = options.camera and read_camera(options.camera, rectified=self._rectified)
         if options.truth:
             self._truth = read_tum(options.truth)
 
@@ -88,7 +89,7 @@ class BagRecording(Recording):
         if isinstance(item.message, InputError):
             return BadFrame(item.stamp_ns, f"{source}: {item.message}")
         try:
-            camera: Camera = self._fixed_camera or camera_of(info, is_rectified(item.topic.name))
+            camera: Camera = self._fixed_camera or camera_of(info, self._rectified)
         except InputError as error:
             return BadFrame(item.stamp_ns, f"{source}: {error}; give a calibration with --camera")
         return StoredFrame(item.stamp_ns, camera, source, partial(image_of, item.message))

@@ -25,8 +25,11 @@ MODEL_NAMES = {
 }
 
 
-def read_camera(path: Path, name: str | None = None) -> Camera:
-    """`name` picks one camera, such as cam1, from a Kalibr chain of several."""
+def read_camera(path: Path, name: str | None = None, rectified: bool = False) -> Camera:
+    """`name` picks one camera, such as cam1, from a Kalibr chain of several.
+
+    `rectified` gives the camera of images whose distortion has been taken out.
+    """
     content = _read_opencv(path) if _is_opencv(path) else read_yaml(path)
     try:
         fields = _plain_keys(content)
@@ -36,7 +39,9 @@ def read_camera(path: Path, name: str | None = None) -> Camera:
             if name not in chain and (name or len(chain) > 1):
                 raise InputError(f"choose one of the cameras {', '.join(chain)}")
             fields = chain[name or next(iter(chain))]
-        return _kalibr_camera(fields) if "resolution" in fields else _matrix_camera(fields)
+        camera = _kalibr_camera(fields) if "resolution" in fields else _matrix_camera(fields)
+        is_pinhole = camera.model == "plumb_bob" and not camera.distortion
+        return _rectified(camera, fields) if rectified and not is_pinhole else camera
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -72,7 +77,9 @@ def camera_from_matrix(width: int, height: int, matrix: np.ndarray, model: str, 
     if any(last_row[:2]):
         raise InputError("the camera matrix is transposed: its last row must be 0, 0, 1")
     if abs(skew) * height / (2 * fy) > MAX_SKEW_PX:
-        raise InputError(f"the camera matrix has a skew of {skew:g}: calibrate again without skew")
+        raise InputError(
+            f"the camera matrix has a skew of {skew:g}: calibrate again without (ROS: --fisheye-fix-skew)"
+        )
     return camera
 
 
@@ -144,6 +151,12 @@ def _matrix_camera(fields: dict[str, Any]) -> Camera:
         raise InputError("4 coefficients fit two lenses: add 'distortion_model: plumb_bob' or 'equidistant'")
     model = model or ("rational_polynomial" if len(distortion) > 5 else "plumb_bob")
     return camera_from_matrix(width, height, matrix, str(model), distortion)
+
+
+def _rectified(lens: Camera, fields: dict[str, Any]) -> Camera:
+    what = "the images are rectified, and their 'projection_matrix'"
+    projection = finite_numbers(_first(fields, "projectionmatrix", "p"), 12, what).reshape(3, 4)
+    return camera_from_matrix(lens.width, lens.height, projection[:, :3], "plumb_bob", ())
 
 
 def _kalibr_camera(fields: dict[str, Any]) -> Camera:

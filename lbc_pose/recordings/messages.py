@@ -27,7 +27,8 @@ def image_of(message: Any) -> np.ndarray:
         raise InputError("the topic holds depth images, not camera images")
     image = decode_image(message.data)
     original = message.format.split(";")[0].strip()
-    if original.startswith("bayer_") and image.ndim == 2:  # image_transport compresses the mosaic as grey
+    # image_transport keeps a mosaic as a grey picture, unless it has turned it into true grey for JPEG.
+    if original.startswith("bayer_") and image.ndim == 2 and "jpeg compressed mono" not in message.format:
         mosaic = f"{original[: len('bayer_rggb')]}{8 * image.itemsize}"
         return unpack_image(image, mosaic, image.shape[1], image.shape[0], image.strides[0])
     return image

@@ -49,11 +49,15 @@ def load_mesh(path: Path) -> Mesh:
         return _read(path)[0]
 
 
-def load_textured_mesh(path: Path) -> tuple[Mesh, list[Texture]]:
+def load_textured_mesh(path: Path) -> tuple[Mesh, list[Texture], float]:
+    """Also gives the metres in a unit, as the file declares them, or else 1."""
+    from trimesh.units import unit_conversion
+
     with collector_paused():
         mesh, parts = _read(path)
     firsts = np.cumsum([0, *(len(part.faces) for part in parts)])
-    return mesh, [texture for texture in map(texture_of, parts, firsts) if texture]
+    textures = [texture for texture in map(texture_of, parts, firsts) if texture]
+    return mesh, textures, unit_conversion(parts[0].units, "meters") if path.suffix.lower() == ".dae" else 1.0
 
 
 def _read(path: Path) -> tuple[Mesh, list[Any]]:

@@ -63,7 +63,7 @@ def _cached(source: Path, folder: Path) -> tuple[Ship, Ship] | None:
 
 
 def write_trimaran(source: Path, folder: Path) -> None:
-    mesh, textures = load_textured_mesh(source)
+    mesh, textures, _ = load_textured_mesh(source)
     mesh = Mesh((mesh.vertices - SPOT) @ SHIP_FROM_FILE.T, mesh.faces, mesh.colours)
     plain = Ship(_structure(mesh, [texture.faces for texture in textures]), WATERLINE_Z)
     landmarks = choose_landmarks(plain, plain.sector, LANDMARKS)
