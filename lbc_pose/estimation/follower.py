@@ -45,7 +45,13 @@ class Follower:
     def acquire(self, frame: Frame, pose: Pose) -> Fit:
         """From a rough pose of this very frame."""
         self._appearance = None
-        return self._close_in(frame, Start(pose, np.zeros(6), ROUGH_SLACK, NEAR))
+        best = first = self._close_in(frame, Start(pose, np.zeros(6), ROUGH_SLACK, NEAR))
+        # On a large ship the landmarks' error of range is beyond a line's reach, and the next edge is near.
+        for share in (SLIDE, -SLIDE) if SLIDE * first.view.size > 2 * NEAR * first.view.step else ():
+            slid = Pose(first.pose.rotation, first.pose.translation * (1 - share))
+            fit = self._fit(frame, Start(slid, np.zeros(6), ROUGH_SLACK, NEAR), self.manner)
+            best = max(best, fit, key=lambda each: each.merit)
+        return best
 
     def follow(self, frame: Frame, course: Course, start: Start) -> Fit:
         """Search no wider than needed: that is faster, and meets fewer wrong edges."""
