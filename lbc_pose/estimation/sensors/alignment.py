@@ -22,7 +22,9 @@ USUAL_FILTERS, WIDE_FILTERS = 48, 336
 # A laser that has been knocked or badly timed: how often, and its sigmas in radians and seconds.
 WIDE_PRIOR, WIDE_DIRECTION, WIDE_CLOCK = 0.02, math.radians(0.3), 0.1
 OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, OTHER_SIZE_SIGMA = 48, 0.005, 0.2
+ACQUITTAL = math.log(1000)  # the odds that clear a ship once it has seemed to be of another size
 SCALE_SIGMA = 0.025  # wider than the camera's own, so that the laser can contradict it
+SAME_SIZE = 2 * SCALE_SIGMA
 FROM_SHIP = 0.8  # of the returns of a beam that is on the ship; the rest are of sea and spray
 # Shares of those: from something that stands before the mesh's surface, and from anywhere along the ship.
 FROM_CLUTTER, FROM_ELSEWHERE = 0.2, 0.05
@@ -109,14 +111,14 @@ class Alignment:
             *(np.asarray(laser.origin, float), np.asarray(laser.direction, float), float(laser.sigma)),
             *(float(measured), *poses, range_rate, shake, learn),
         )
-        ratio = _weigh(*given, *self._ours)
+        ratio = _weigh(*given, False, *self._ours)
         if learn:
             self._log_weight, other = _moments(*self._ours, self.estimate), np.empty((SIZE, 2))
             self.knocked = 1 - float(np.exp(self._ours.log_weights[:USUAL_FILTERS] - self._log_weight).sum())
-            _weigh(*given, *self._others)
-            likelier = _moments(*self._others, other) > self._log_weight
+            _weigh(*given, True, *self._others)
+            likelier = _moments(*self._others, other) > self._log_weight - ACQUITTAL * bool(self.other_size)
             size = other.item(SCALE, 0)
-            self.other_size = size if likelier and abs(size) > 2 * SCALE_SIGMA else 0.0
+            self.other_size = size if likelier and abs(size) > SAME_SIZE else 0.0
         return ratio
 
 
@@ -160,6 +162,7 @@ def _weigh(
     range_rate: float,
     shake: float,
     learn: bool,
+    resized: bool,
     means: np.ndarray,
     covariances: np.ndarray,
     log_weights: np.ndarray,
@@ -196,14 +199,10 @@ def _weigh(
         expected, by_right, by_down, grazing = range_to_surface(tree, normals, waterline_z, start, beam, ways)
         if expected < math.inf:
             row = jacobian[0]
-            row[RIGHT], row[DOWN], row[CLOCK], row[BIAS], row[SCALE] = (
-                by_right,
-                by_down,
-                range_rate,
-                1.0,
-                distance,
-            )
-            innovation[0] = measured - expected - range_rate * beyond - mean[BIAS] - mean[SCALE] * distance
+            row[RIGHT], row[DOWN], row[CLOCK], row[BIAS] = by_right, by_down, range_rate, 1.0
+            # A wrong range shifts the whole ship; a ship of another size scales every range.
+            row[SCALE] = expected if resized else distance
+            innovation[0] = measured - expected - range_rate * beyond - mean[BIAS] - mean[SCALE] * row[SCALE]
             unseen = (beyond**2 + covariances[h, CLOCK, CLOCK]) / 0.04**2  # in frames, squared
             noise[0, 0] = sigma**2 + LASTING * (
                 (by_right**2 + by_down**2) * shake**2 * (0.3 + unseen)
@@ -218,7 +217,8 @@ def _weigh(
                 share = surface / (likelihood + stray)
                 _update_in_part(mean, covariances[h], innovation, jacobian, noise, share)
         weight = math.exp(log_weights[h] - best)
-        total, explained = total + weight, explained + weight * likelihood
+        # A filter that has had to change the range by much explains the return, but not as the camera does.
+        total, explained = total + weight, explained + weight * likelihood * (abs(mean[SCALE]) < SAME_SIZE)
         if learn:
             log_weights[h] += math.log(1 + likelihood / stray) / LASTING
     return explained / total / anything
