@@ -173,6 +173,8 @@ def test_a_fault_ends_in_a_right_pose_or_an_invalid_one(quick_trial, name):
         ("Ship half hidden", 134),
         ("Less noisy frames, with no laser returns", 135),
         ("Other ship: ours mirrored, from the start", 143),
+        ("Other ship: ours at 80 % size", 2009),
+        ("Other ship: ours at 80 % size, from the start", 3009),
     ],
 )
 def test_clips_in_which_a_wrong_pose_fits_the_edges(name, seed):
