@@ -155,7 +155,7 @@ def test_a_serial_link_sends_and_survives_unplugging():
         autopilot.poll(NOW_NS)
         autopilot.send_target(NOW_NS, BODY_FROM_SHIP)
         parser, kinds = common.MAVLink(None), []
-        while len(kinds) < 2 and select.select([master], [], [], 5)[0]:
+        while len(kinds) < 3 and select.select([master], [], [], 5)[0]:
             kinds += [message.get_type() for message in parser.parse_buffer(os.read(master, 1000)) or ()]
         assert kinds == ["HEARTBEAT", "STATUSTEXT", "LANDING_TARGET"]
         os.close(master)
