@@ -22,7 +22,6 @@ class Acquisition:
         self._unanswered_ns: int | None = None
 
     def add(self, frame: Frame) -> None:
-        self.request = None
         while self._asked and frame.stamp_ns - self._asked[0] > MAX_DELAY_NS:
             self._asked.popleft()
         while self._frames and (not self._asked or self._frames[0].stamp_ns < self._asked[0]):

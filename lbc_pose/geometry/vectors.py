@@ -9,7 +9,6 @@ from lbc_pose.compiled import helper
 Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]  # its rows
 
-ZERO: Vector = (0.0, 0.0, 0.0)
 IDENTITY: Matrix = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 

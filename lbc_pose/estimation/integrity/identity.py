@@ -19,6 +19,7 @@ ON_OURS = ((0.88, 5.0, 1.0), (0.12, 0.5, 3.0))
 ON_ANOTHER = ((0.7, 0.5, 8.0), (0.3, 2.0, 6.0))
 MEMORY, MOST_VIEWS = 0.7, 3.0
 CHECK_EVERY_S, RECHECK_EVERY_S = 1.0, 0.2
+LIMITS = AlertLimits()
 TURN_SHARE = 0.5  # of the alert limit
 PREFERENCE = 12.6  # chi-square of a pose's 6 degrees of freedom: 1 in 20, as a false alarm costs only a fit
 
@@ -65,7 +66,7 @@ class Identity:
         if not self.confirmed:
             return 0.0
         turned = math.dist((pose.viewpoint / pose.distance).tolist(), self._checked_from.tolist())
-        due = not self.agreed or turned > TURN_SHARE * AlertLimits().rotation(pose.distance)
+        due = not self.agreed or turned > TURN_SHARE * LIMITS.rotation(pose.distance)
         return RECHECK_EVERY_S if due else CHECK_EVERY_S
 
     def see(self, pose: Pose) -> None:

@@ -102,12 +102,13 @@ class Ranging:
         seconds, self._stamp_ns = min(abs(course.stamp_ns - self._stamp_ns) / NS_PER_S, 0.1), course.stamp_ns
         self._distance = course.pose.distance
         self.alignment.loosen(VIEW_DRIFT**2 * novelty + variance * seconds / WANDER_S)
-        if self._expected(course.pose) < self._laser.max_range:
+        expected = self._expected(course.pose)
+        if expected < self._laser.max_range:
             self._aside_s, self._blind_s = 0.0, self._blind_s + seconds
         else:
             self._aside_s += seconds
         for reading in _due(self._fresh, course.stamp_ns):
-            self._test(reading, course)
+            self._test(reading, course, expected)
         for reading in _due(self._ripening, course.stamp_ns - CLOCK_REACH_NS) if learn else ():
             self._weigh(reading, course, learn=True)
 
@@ -144,11 +145,11 @@ class Ranging:
         )
         return Objection(Cause.LASER_SILENT, f"the laser is silent, or not on the frames' clock: {stamps}")
 
-    def _test(self, reading: RangeReading, course: Course) -> None:
+    def _test(self, reading: RangeReading, course: Course, expected: float) -> None:
         ratio = self._weigh(reading, course, learn=False)
         if ratio is None:
             return
-        self._blind_s, expected = 0.0, self._expected(course.pose)
+        self._blind_s = 0.0
         # A return says nothing against the camera if the beam may well have passed the ship.
         if ratio > 1 or expected < math.inf:
             evidence = self._evidence + math.log(FROM_SHIP * ratio + 1 - FROM_SHIP)
