@@ -18,6 +18,7 @@ class Frame:
     stamp_ns: int
     image: np.ndarray
     camera: Camera
+    source: str = ""  # the name of a further camera; empty for the first
 
     def __post_init__(self) -> None:
         height, width = self.image.shape[:2]
@@ -48,6 +49,15 @@ class ImuSample:
     angular_velocity: np.ndarray
     specific_force: np.ndarray
     world_from_body: np.ndarray | None = None  # rotation into a frame with z up, where the IMU knows it
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class AircraftMotion:
+    """What the aircraft's own navigation says, in a world frame that is east, north, up."""
+
+    stamp_ns: int
+    world_from_body: np.ndarray  # a rotation
+    velocity: np.ndarray  # over the ground
 
 
 @dataclass(frozen=True, eq=False)

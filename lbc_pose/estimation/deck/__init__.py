@@ -1,0 +1,1 @@
+"""How the deck moves in the world, and how it will."""
