@@ -1,14 +1,17 @@
-PYTHON ?= python3
-EXTRAS ?= standalone,benchmark,genicam,dev
+PYTHON ?= python$(shell cat .python-version)
+EXTRAS ?= standalone,benchmark,cad,genicam,video,dev
 BIN := .venv/bin
+PACKAGES := .venv/lib/python*/site-packages
 INSTALLED := .venv/installed-$(EXTRAS)
 
 .PHONY: venv demo test lint
 
 venv: $(INSTALLED)
 
+# pip writes INSTALLER after a package's files. One that was interrupted before that must not count as installed.
 $(INSTALLED): setup.py constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@for info in $(PACKAGES)/*.dist-info; do test -f "$$info/INSTALLER" || rm -rf "$$info"; done
+	test -f $(BIN)/activate && test -d $(PACKAGES)/pip-*.dist-info || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	touch '$@'
 

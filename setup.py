@@ -18,7 +18,7 @@ setup(
     name=PACKAGE,
     version="0.1.0",
     description="A ship deck's 6D pose from one camera, one laser range finder and the ship's mesh",
-    python_requires=">=3.10",
+    python_requires=">=3.12",  # ROS 2 Jazzy's own packages are built for 3.12
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
@@ -28,24 +28,26 @@ setup(
         *map(shared, ("models/demo_ship", "models/small_ship")),
         *map(shared, ("firmware", "firmware/gimbal", "firmware/native")),  # the simulated bench compiles it
     ],
+    # Beside a system's packages pip keeps any that fits, so the lower bounds shut out builds for NumPy 1.
     install_requires=[
-        "apsw",
+        "apsw>=3.45",
         "backports.zstd; python_version<'3.14'",
-        "matplotlib",
-        "numba>=0.61,<0.69",  # compiled.py uses its internals
-        "numpy",
-        "onnxruntime",
-        "opencv-python-headless",
-        "pillow",
-        "pycollada",
-        "pymavlink",
-        "pyserial",
-        "pyyaml",
-        "rosbags==0.11.9",
-        "scipy",
+        "contourpy>=1.2.1",  # matplotlib's, which would accept an older one
+        "matplotlib>=3.9",
+        "numba>=0.61,<0.69",  # compiled.py and code_cache.py use its internals
+        "numpy>=2",
+        "onnxruntime>=1.19",
+        "opencv-python-headless>=4.11",
+        "pillow>=10.2",
+        "pycollada>=0.9",
+        "pymavlink>=2.4.50",
+        "pyserial>=3.5",
+        "pyyaml>=6",
+        "rosbags==0.11.11",
+        "scipy>=1.15",
         "shapely>=2.1",
-        "tqdm",
-        "trimesh",
+        "tqdm>=4.66",
+        "trimesh>=4.6",
     ],
     extras_require={
         "standalone": [
@@ -54,9 +56,11 @@ setup(
             *(f"ros-jazzy-{name}-msgs==5.3.6" for name in ROS_MESSAGES),
         ],
         "benchmark": ["embreex"],
-        "genicam": ["harvesters", "genicam==1.6.0"],
+        "cad": ["cascadio>=0.1.1", "DracoPy>=2"],
+        "genicam": ["harvesters>=1.4.3", "genicam==1.6.0"],
         "gpu": ["onnxruntime-gpu"],
         "train": ["torch", "onnx", "onnxscript"],
+        "video": ["av>=14"],
         "dev": ["evo", "filterpy", "mypy", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={

@@ -6,12 +6,9 @@ import math
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from lbc_pose.errors import InputError
-
-Settings = TypeVar("Settings")
-Value = TypeVar("Value")
 
 _TRUTH_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
@@ -25,7 +22,7 @@ class Limits:
     choices: tuple[str, ...]
 
 
-def setting(
+def setting[Value](
     default: Value,
     description: str,
     low: float = -math.inf,
@@ -60,7 +57,7 @@ def checked_values(kind: type, values: Mapping[str, Any], folder: Path = Path())
     return checked
 
 
-def make_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+def make_settings[Settings](kind: type[Settings], values: Mapping[str, Any]) -> Settings:
     return kind(**checked_values(kind, values))
 
 

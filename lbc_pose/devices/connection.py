@@ -3,14 +3,11 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TypeVar
 
 from lbc_pose.errors import InputError
 
 POLL_S = 0.05  # the longest that a read waits, so that callers stay responsive
 RETRY_S = 0.5
-
-Reading = TypeVar("Reading")
 
 
 class ReconnectingDevice(ABC):
@@ -43,7 +40,7 @@ class ReconnectingDevice(ABC):
     def _silence(self) -> str:
         return f"no data for {self._silence_s:g} s"
 
-    def _guarded(self, receive: Callable[[], Reading]) -> Reading | None:
+    def _guarded[Reading](self, receive: Callable[[], Reading]) -> Reading | None:
         """`receive` waits for about `POLL_S` and returns something false when nothing came."""
         if not self._is_open and time.monotonic() < self._retry_at:
             time.sleep(POLL_S)

@@ -1,10 +1,10 @@
 """The estimator's states, how one follows another, and the kinds of reason for a pose not being valid."""
 
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 
-class State(str, Enum):
+class State(StrEnum):
     SEARCHING = "searching"  # no ship has been tracked yet
     CONFIRMING = "confirming"  # a pose is being followed but a test has not passed
     TRACKING = "tracking"  # the only valid state
@@ -12,7 +12,7 @@ class State(str, Enum):
     LOST = "lost"
 
 
-class Cause(str, Enum):
+class Cause(StrEnum):
     NONE = ""
     INPUT = "input"  # a frame cannot be read, or does not suit its calibration
     STAMP = "stamp"  # repeated, backwards, or far from the clock

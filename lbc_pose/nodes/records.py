@@ -10,7 +10,7 @@ import inspect
 from enum import Enum
 from functools import cache, lru_cache
 from types import UnionType
-from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
@@ -23,12 +23,11 @@ from lbc_pose.recordings.messages import stamp_ns_of
 FORMAT_VERSION = 1
 NUMBER, TEXT = PointField.FLOAT64, PointField.UINT8
 
-Value = TypeVar("Value")
 Layout = list[tuple[str, int, int]]  # name, type and count of each field
 
 
 @dataclasses.dataclass(frozen=True)
-class Record(Generic[Value]):
+class Record[Value]:
     value: Value
     frame_id: str
     ms: float  # the estimator's time on this frame so far
@@ -48,7 +47,7 @@ def record_message(value: Any, frame_id: str, ms: float = 0.0) -> PointCloud2:
     return message
 
 
-def read_record(kind: type[Value], message: PointCloud2) -> Record[Value]:
+def read_record[Value](kind: type[Value], message: PointCloud2) -> Record[Value]:
     tree: dict[str, Any] = {"stamp_ns": stamp_ns_of(message.header)}
     data = bytearray(message.data)  # arrays are views of this copy
     try:

@@ -1,9 +1,7 @@
 """The life cycle that every writer shares."""
 
 from contextlib import ExitStack
-from typing import Any, TypeVar
-
-AnyOutput = TypeVar("AnyOutput", bound="Output")
+from typing import Any, Self
 
 
 class Output:
@@ -12,7 +10,7 @@ class Output:
     def __init__(self) -> None:
         self._stack = ExitStack()
 
-    def __enter__(self: AnyOutput) -> AnyOutput:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: Any) -> None:

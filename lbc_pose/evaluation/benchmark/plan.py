@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import starmap
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 from tqdm import tqdm
@@ -16,7 +16,6 @@ from tqdm import tqdm
 from lbc_pose.errors import InputError
 from lbc_pose.ship.model import Ship
 
-Result = TypeVar("Result")
 _load_ship = lru_cache(Ship.load)
 
 
@@ -55,7 +54,7 @@ class Plan:
                 raise InputError(f"no case matches {text!r}; the cases are: {'; '.join(names)}")
         return [name for name in names if any(text.lower() in name.lower() for text in self.only or [""])]
 
-    def map(self, job: Callable[..., Result], arguments: Sequence[tuple[Any, ...]]) -> list[Result]:
+    def map[Result](self, job: Callable[..., Result], arguments: Sequence[tuple[Any, ...]]) -> list[Result]:
         """`job(plan, *each)` for each of `arguments`, in order. Every job has one thread."""
         calls = [(self, *each) for each in arguments]
         progress: dict[str, Any] = {"total": len(calls), "disable": None, "leave": False}
