@@ -9,7 +9,7 @@ from lbc_pose.perception.detector import LandmarkDetector, confident
 from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.sightings import Sighting
-from lbc_pose.ship.small import write_small_ship
+from lbc_pose.ship.small import small_ship_mesh
 from lbc_pose.simulation.approach import Approach
 from lbc_pose.simulation.as_built import built_for_seed
 from lbc_pose.simulation.scenario import SCENARIOS
@@ -20,9 +20,8 @@ def small_ship():
     return Ship.load(bundled_ship("small_ship"))
 
 
-def test_the_small_ship_is_the_one_its_code_draws(small_ship, tmp_path):
-    write_small_ship(tmp_path)
-    assert Ship.load(tmp_path).fingerprint == small_ship.fingerprint
+def test_the_small_ship_is_the_one_its_code_draws(small_ship):
+    assert replace(small_ship, mesh=small_ship_mesh()).fingerprint == small_ship.fingerprint
 
 
 @pytest.mark.parametrize("distance", [3, 5, 10, 40])

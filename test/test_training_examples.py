@@ -52,11 +52,12 @@ def test_the_bundled_ships_are_trained_against_their_mirror_images(name):
 
 
 def test_echoed_examples_keep_their_labels():
-    def draw(rng, count):
-        values = rng.uniform(size=count)
+    def draw():
+        values = rng.uniform(size=2)
         return values, -values
 
-    echo, rng = Echo(draw, 6), np.random.default_rng(0)
-    values, labels = np.hstack([echo.batch(rng) for _ in range(200)])
+    echo, rng = Echo(), np.random.default_rng(0)
+    echo.remember(draw())
+    values, labels = np.hstack([echo.batch(draw(), rng) for _ in range(200)])
     np.testing.assert_array_equal(values, -labels)
-    assert len(values) == 1200 and 400 < len(set(values)) < 600
+    assert len(values) == 1200 and len(set(values)) == 402

@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     ship = Ship.load(arguments.ship)
-    sector = chosen_sector(arguments, ship.sector)
+    sector = ship.sector = replace(chosen_sector(arguments, ship.sector), all_round=ship.sector.all_round)
     near, far = arguments.range or ship.length * np.array(RANGES_IN_LENGTHS)
     if len(ship.landmarks) < MIN_LANDMARKS:
         raise InputError(

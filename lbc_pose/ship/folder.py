@@ -24,5 +24,6 @@ def write_ship(
     content = {"format_version": FORMAT_VERSION, "mesh": mesh_name, "waterline_z": waterline_z}
     if sector:
         content |= {"slope_deg": list(sector.slopes), "bearing_deg": list(sector.bearings)}
+        content["all_round"] = sector.all_round
     named = {name: np.array(point, float).round(3).tolist() for name, point in landmarks.items()}
     write_yaml(folder / "ship.yaml", content | {"landmarks": named})

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from lbc_pose.errors import InputError
 from lbc_pose.files import finite_numbers, read_yaml
@@ -21,6 +22,7 @@ from lbc_pose.ship.sector import Sector
 
 FORMAT_VERSION = 1
 MAX_LANDMARKS = 128
+SAME_CORNER = 0.1  # metres
 
 
 @dataclass(eq=False)
@@ -97,6 +99,10 @@ class Ship:
         digest.update(landmarks.tobytes())
         return digest.hexdigest()[:16]
 
+    def tell_bow_from_stern(self, points: np.ndarray) -> np.ndarray:
+        """Which of the mesh's corners do. Those of an H or a square do not: half a turn leaves it alike."""
+        return KDTree(self.edges.ends.reshape(-1, 3)).query(points * (-1, -1, 1))[0] > SAME_CORNER
+
     def visible(self, points: np.ndarray, viewpoint: np.ndarray) -> np.ndarray:
         """Which of the (n, 3) surface points neither the ship nor the calm sea hides from `viewpoint`."""
         towards = viewpoint - points
@@ -112,6 +118,8 @@ def _sector_in(content: dict[str, Any], path: Path) -> Sector:
             finite_numbers(content.get(key, usual), 2, repr(key)).tolist()
             for key, usual in (("slope_deg", Sector.slopes), ("bearing_deg", Sector.bearings))
         )
-        return Sector(tuple(slopes), tuple(bearings))
+        if not isinstance(all_round := content.get("all_round", False), bool):
+            raise InputError("'all_round' must be true or false")
+        return Sector(tuple(slopes), tuple(bearings), all_round)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

@@ -11,10 +11,11 @@ from lbc_pose.geometry.rotation import approach_direction
 
 @dataclass(frozen=True)
 class Sector:
-    """Where the aircraft comes from, in degrees. Bearing 0 is dead astern; positive is to port."""
+    """Where a straight approach comes from, in degrees. Bearing 0 is dead astern; positive is to port."""
 
     slopes: tuple[float, float] = (3.0, 5.0)
     bearings: tuple[float, float] = (-6.0, 6.0)
+    all_round: bool = False  # the ship must also be found from everywhere else, down to its deck
 
     def __post_init__(self) -> None:
         if not 0 < self.slopes[0] <= self.slopes[1] <= 85:

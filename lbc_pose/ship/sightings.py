@@ -11,7 +11,9 @@ from lbc_pose.ship.sector import Sector
 
 FAR_LENGTHS = 5.0  # the range of a far view, in ship lengths
 NEAR_LENGTHS = (0.12, 0.3)
-NEAR_FOCAL = 1.25  # in image widths: a 44° field of view
+NEAR_FOCAL, WIDE_FOCAL = 1.25, 0.5  # in image widths: fields of view of 44° and 90°
+ALL_ROUND = Sector((10.0, 80.0), (-150.0, 180.0))
+HOVER_RANGES = (2.0, 4.0)  # metres
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,8 @@ class Sighting:
         return Sighting(ship, Camera(width, height, focal, focal, cx, cy), pose)
 
     @staticmethod
-    def close(ship: Ship, eye: np.ndarray, size: int) -> "Sighting":
-        camera = Camera.pinhole(size, round(0.8 * size), NEAR_FOCAL * size)
+    def close(ship: Ship, eye: np.ndarray, size: int, focal: float = NEAR_FOCAL) -> "Sighting":
+        camera = Camera.pinhole(size, round(0.8 * size), focal * size)
         return Sighting(ship, camera, Pose.looking_at(eye, np.zeros(3)))
 
     def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,3 +72,16 @@ def far_sightings(ship: Ship, sector: Sector, size: int) -> list[Sighting]:
 def near_sightings(ship: Ship, sector: Sector, size: int) -> list[Sighting]:
     eyes = (way * lengths * ship.length for way in sector.directions(2, 3) for lengths in NEAR_LENGTHS)
     return [Sighting.close(ship, eye, size) for eye in eyes]
+
+
+def all_round_sightings(ship: Ship, size: int) -> list[Sighting]:
+    """From afar, and through a wide lens from the places near the spot that have a clear view of it."""
+    sightings = [
+        Sighting.whole(ship, way * FAR_LENGTHS * ship.length, size) for way in ALL_ROUND.directions(2, 12)
+    ]
+    distances = (*HOVER_RANGES, *(lengths * ship.length for lengths in NEAR_LENGTHS))
+    for index, way in enumerate(ALL_ROUND.directions(3, 12)):
+        eye = way * distances[(index + index // 12) % len(distances)]
+        if ship.visible(np.zeros((1, 3)), eye)[0]:
+            sightings.append(Sighting.close(ship, eye, size, WIDE_FOCAL))
+    return sightings

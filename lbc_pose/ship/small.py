@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from lbc_pose.ship.folder import write_ship
+from lbc_pose.ship.landmarks import choose_landmarks
+from lbc_pose.ship.mesh import Mesh
+from lbc_pose.ship.model import Ship
 from lbc_pose.ship.sector import Sector
 from lbc_pose.ship.shipyard import DARK, WHITE, YELLOW, Marking, Shipyard
 
 HULL, HOUSE, DECK = (44, 62, 96), (214, 216, 212), (72, 98, 84)
 STEEL, ORANGE = (140, 146, 150), (222, 108, 40)
 WATERLINE_Z, DECK_THICKNESS, BULWARK_THICKNESS = -1.9, 0.3, 0.12
-SECTOR = Sector((5.0, 25.0), (-20.0, 20.0))
+SECTOR = Sector((5.0, 25.0), (-20.0, 20.0), all_round=True)
 
 AFT_DECK_OUTLINE = np.array([(-5.5, -3.9, 3.9), (-2.0, -4.2, 4.2), (14.0, -4.2, 4.2)])
 # x at the deck, half-breadth there, half-breadth at the waterline, x at the waterline, height of the side
@@ -34,33 +37,6 @@ MARKINGS: list[Marking] = [
     (-0.15, 0.15, -0.4, 0.4, WHITE),
     (2.0, 4.7, -0.12, 0.12, YELLOW),
 ]
-# Many are low on the deckhouse: 3 m from the spot, a camera that looks down at it sees little else.
-LANDMARKS = {
-    "stern_port": (-5.5, 3.9, 0),
-    "stern_starboard": (-5.5, -3.9, 0),
-    "square_aft_port": (-2, 2, 0),
-    "square_aft_starboard": (-2, -2, 0),
-    "square_forward_port": (2, 2, 0),
-    "square_forward_starboard": (2, -2, 0),
-    "letter_port": (0.9, 0.525, 0),
-    "letter_starboard": (0.9, -0.525, 0),
-    "bulwark_port": (5.5, 4.2, 1.0),
-    "bulwark_starboard": (3.5, -4.2, 1.0),
-    "locker_inboard": (5.8, -1.9, 0.9),
-    "locker_foot": (5.8, -1.9, 0),
-    "winch_inboard": (6.2, 1.5, 1.2),
-    "winch_foot": (6.2, 1.5, 0),
-    "winch_outboard": (6.2, 2.9, 1.2),
-    "house_foot_port": (8, 0.9, 0),
-    "house_top_port": (8, 0.9, 2.4),
-    "house_top_starboard": (8, -3.5, 2.4),
-    "door_top": (7.96, -0.3, 1.9),
-    "door_foot": (7.96, -1.1, 0.15),
-    "wheelhouse_port": (10.7, 0.6, 5.0),
-    "wheelhouse_starboard": (10.7, -3.7, 5.0),
-    "mast_top": (12.4, -1.5, 9.0),
-    "forecastle_port": (14, 4.2, 1.6),
-}
 
 
 def _hull(yard: Shipyard) -> None:
@@ -107,12 +83,17 @@ def _fittings(yard: Shipyard) -> None:
         yard.block((x, x + 0.06), (y - 0.03, y + 0.03), (foot, top), STEEL)  # aerials and staffs
 
 
-def write_small_ship(folder: Path) -> None:
+def small_ship_mesh() -> Mesh:
     yard = Shipyard()
     yard.deck(AFT_DECK_OUTLINE, MARKINGS, DECK_THICKNESS, DECK, HULL)
     for part in (_hull, _houses, _fittings):
         part(yard)
-    write_ship(folder, "ship.ply", yard.mesh(), WATERLINE_Z, LANDMARKS, SECTOR)
+    return yard.mesh()
+
+
+def write_small_ship(folder: Path) -> None:
+    ship = Ship(small_ship_mesh(), WATERLINE_Z)
+    write_ship(folder, "ship.ply", ship.mesh, WATERLINE_Z, choose_landmarks(ship, SECTOR), SECTOR)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,10 @@ FIELDS_OF_VIEW = (14.0, 100.0)
 DISTORTED_SHARE, DISTORTED_FROM = 0.4, 45.0  # of the lenses wider than this many degrees
 MAX_BANK = 35.0
 MARGIN_SHARE = 0.2  # of the views lie in an envelope twice as wide
+SECTOR_SHARE = 0.2  # of the views of a ship that must be found from all round
+ELSEWHERE_SHARE = 0.3  # of the others, in which a fixed camera faces some other part than the spot
+NEAREST, LOWEST = 0.7, 0.2  # metres from the spot and above it, of an aircraft that stands on the deck
+STEEP_BANK = 55.0  # looking down, any way may be up; the detector tries quarter turns for the rest
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Envelope:
     bearings: tuple[float, float]
     camera: Camera | None
     fields_of_view: tuple[float, float] = FIELDS_OF_VIEW  # across the image, when there is no camera
+    all_round: bool = False
 
     @staticmethod
     def around(
@@ -37,20 +42,16 @@ class Envelope:
         """The approach sector, widened for the deck's pitch and yaw and for a poorly flown approach."""
         slopes = (max(sector.slopes[0] - 1.5, sector.slopes[0] / 2), sector.slopes[1] + 3.0)
         bearings = (sector.bearings[0] - 6.0, sector.bearings[1] + 6.0)
-        return Envelope(ranges, slopes, bearings, camera, fields_of_view)
+        return Envelope(ranges, slopes, bearings, camera, fields_of_view, sector.all_round)
 
     def draw(self, rng: np.random.Generator, ship: Ship) -> tuple[Camera, Pose, Pose]:
         """A camera, camera_from_world and world_from_ship."""
-        wide = rng.uniform() < MARGIN_SHARE
-        distance = np.exp(rng.uniform(*np.log(self.ranges)))
-        if rng.uniform() < 0.45:  # most of an approach is flown far out
-            distance = rng.uniform(*self.ranges)
-        slope = np.radians(rng.uniform(self.slopes[0] / (1 + wide), min(self.slopes[1] + 8.0 * wide, 89.0)))
-        bearing = np.radians(
-            np.mean(self.bearings) + rng.uniform(-0.5, 0.5) * np.ptp(self.bearings) * (1 + wide)
-        )
-        eye = distance * approach_direction(slope, bearing) + (0.0, 0.0, 0.002 * ship.length)
-        bank = np.radians(MAX_BANK * rng.uniform(-1, 1) * rng.choice([0.3, 1.0]))
+        anywhere = self.all_round and rng.uniform() > SECTOR_SHARE
+        distance, slope, bearing = self._anywhere(rng) if anywhere else self._in_sector(rng)
+        eye = distance * approach_direction(slope, bearing)
+        eye[2] += LOWEST if anywhere else 0.002 * ship.length
+        most = np.interp(np.degrees(slope), (20.0, 40.0), (MAX_BANK, STEEP_BANK))
+        bank = np.radians(most * rng.uniform(-1, 1) * rng.choice([0.3, 1.0]))
         camera = self._camera(rng, distance / ship.length)
         aside = (
             rng.uniform(-0.45, 0.45, 2)
@@ -58,11 +59,28 @@ class Envelope:
             * (camera.height / camera.fy, camera.width / camera.fx)
         )
         pointing = Pose(exp_rotation(np.append(aside, 0.0)), np.zeros(3))
-        camera_from_ship = pointing @ Pose.looking_at(eye, np.zeros(3), bank)
+        elsewhere = anywhere and rng.uniform() < ELSEWHERE_SHARE
+        target = rng.choice(ship.landmarks) if elsewhere else np.zeros(3)
+        camera_from_ship = pointing @ Pose.looking_at(eye, target, bank)
         roll, pitch = np.radians(rng.uniform(-1, 1, 2) * (5.0, 2.0))
         height = -ship.waterline_z * rng.uniform(0.85, 1.15)
         world_from_ship = Pose(rotation_from_euler(roll, pitch, 0.0), np.array([0.0, 0.0, height]))
         return camera, camera_from_ship @ world_from_ship.inverse(), world_from_ship
+
+    def _in_sector(self, rng: np.random.Generator) -> tuple[float, float, float]:
+        wide = rng.uniform() < MARGIN_SHARE
+        distance = np.exp(rng.uniform(*np.log(self.ranges)))
+        if rng.uniform() < 0.45:  # most of an approach is flown far out
+            distance = rng.uniform(*self.ranges)
+        slope = rng.uniform(self.slopes[0] / (1 + wide), min(self.slopes[1] + 8.0 * wide, 89.0))
+        bearing = np.mean(self.bearings) + rng.uniform(-0.5, 0.5) * np.ptp(self.bearings) * (1 + wide)
+        return distance, np.radians(slope), np.radians(bearing)
+
+    def _anywhere(self, rng: np.random.Generator) -> tuple[float, float, float]:
+        """Most often at the middle ranges, where a rotorcraft manoeuvres and the view changes most."""
+        near, far = np.log([min(NEAREST, self.ranges[0]), self.ranges[1]])
+        distance = np.exp(near + (far - near) * rng.beta(1.5, 1.5))
+        return distance, np.radians(89.0) * rng.uniform() ** 1.2, rng.uniform(-np.pi, np.pi)
 
     def _camera(self, rng: np.random.Generator, ship_lengths_away: float) -> Camera:
         if self.camera:

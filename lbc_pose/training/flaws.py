@@ -16,6 +16,8 @@ def degrade(rng: Rng, image: np.ndarray, cell: float) -> np.ndarray:
         cv2.rectangle(image, corner.tolist(), (corner + rng.integers(2, 22, 2)).tolist(), rng.uniform(), -1)
     if rng.uniform() < 0.06:
         image = _blade(rng, image)
+    if rng.uniform() < 0.15:
+        _legs(rng, image)
     image = _blur(rng, image, max(cell, 0.7))
     gain = rng.uniform(1.0, 2.0) if rng.uniform() < 0.15 else 1.0  # exposed for the ship, the sky burns out
     image = cv2.pow(np.clip(gain * image, 1e-3, 1.1), rng.uniform(0.45, 1.3))
@@ -36,6 +38,16 @@ def _blade(rng: Rng, image: np.ndarray) -> np.ndarray:
     away = np.abs((columns - x) * np.cos(angle) + (rows - y) * np.sin(angle))
     cover = rng.uniform(0.4, 1) * np.clip((rng.uniform(3, 18) - away) / rng.uniform(1, 6), 0, 1)
     return (image + cover * (rng.uniform(0, 0.2) - image)).astype(np.float32)
+
+
+def _legs(rng: Rng, image: np.ndarray) -> None:
+    """The aircraft's own, reaching in from the border."""
+    size, shade = np.array(image.shape[::-1]), rng.uniform(0, 0.3)
+    for _ in range(rng.integers(1, 4)):
+        way = rng.normal(size=2)
+        way /= np.abs(way).max()
+        hip, foot = (size * (0.5 + way * out) + rng.normal(0, 4, 2) for out in (0.55, rng.uniform(0.2, 0.4)))
+        cv2.line(image, hip.astype(int).tolist(), foot.astype(int).tolist(), shade, int(rng.integers(1, 6)))
 
 
 def _blur(rng: Rng, image: np.ndarray, cell: float) -> np.ndarray:

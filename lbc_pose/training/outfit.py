@@ -6,6 +6,7 @@ import numpy as np
 
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.shipyard import DARK, WHITE, YELLOW, Colour, Shipyard
+from lbc_pose.ship.sightings import ALL_ROUND
 from lbc_pose.simulation.parts import joined
 
 Rng = np.random.Generator
@@ -31,9 +32,12 @@ def fit_out(ship: Ship, rng: Rng) -> Ship:
 
 def _seen_surface(ship: Ship, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """Random points that show from the approach, and their normals."""
-    eyes = ship.length * rng.choice(ship.sector.directions(3, 3), 300)
-    low, high = ship.mesh.vertices.min(axis=0), ship.mesh.vertices.max(axis=0)
-    rays = rng.uniform((0, low[1], ship.waterline_z), (0, high[1], high[2]), eyes.shape) - eyes
+    all_round = ship.sector.all_round
+    eyes = ship.length * rng.choice(
+        ALL_ROUND.directions(3, 12) if all_round else ship.sector.directions(3, 3), 300
+    )
+    low, high = (bound(ship.mesh.vertices, axis=0) * (all_round, 1, 1) for bound in (np.min, np.max))
+    rays = rng.uniform((*low[:2], ship.waterline_z), high, eyes.shape) - eyes
     reach, faces = ship.rays.cast(eyes, rays)
     hit = faces >= 0
     normals = ship.mesh.normals[faces[hit]]

@@ -85,7 +85,7 @@ class RandomRenderer:
             ambient=rng.uniform(0.15, 0.8),
             stains=rng.uniform() ** 2 * 0.25,
             patches=max(rng.uniform(-1.2, 0.6), 0.0),
-            texels_per_metre=np.exp(rng.uniform(np.log(15), np.log(400))) / self._ship.length,
+            texels_per_metre=np.exp(rng.uniform(np.log(15), np.log(900))) / self._ship.length,
             wave_height=-self._ship.waterline_z * rng.uniform(0, 0.08),
         )
 

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import os
 import pickle
 import time
 import warnings
@@ -16,25 +17,22 @@ from tqdm import tqdm
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path
 from lbc_pose.perception.patches import CROP_SIDE, CROP_STRIDE, OVERVIEW_STRIDE
-from lbc_pose.training.echo import Echo
-from lbc_pose.training.examples import Examples
+from lbc_pose.training.examples import Batch, Examples
+from lbc_pose.training.feed import batches
 from lbc_pose.training.networks import heatmap_loss, heatmap_targets, make_networks
 from lbc_pose.training.optimiser import Muon
 
-CROPS_PER_STEP, OVERVIEWS_PER_STEP = 32, 12
+RENDERERS_A_BATCH = 4  # a GPU has time for a larger batch if that many more processes draw it
 CHECKPOINT_SECONDS = 60.0
 WARM_UP_STEPS, COOL_DOWN_SHARE = 40, 0.6
 # Training shows our ship far more often than a flight can be sure to, and taking another for it costs more
 # than missing it. So the exported network wants these odds before it calls a landmark present.
 REQUIRED_ODDS = 20.0
-TRAINING_STREAM = 0x7EA1  # keeps training's random numbers apart from every simulated approach's
 
 
 class Trainer:
     def __init__(self, examples: Examples, landmark_count: int, fingerprint: str, checkpoint: Path) -> None:
-        self._fingerprint, self._checkpoint = fingerprint, checkpoint
-        self._overviews = Echo(examples.overviews, OVERVIEWS_PER_STEP)
-        self._crops = Echo(examples.crops, CROPS_PER_STEP)
+        self._examples, self._fingerprint, self._checkpoint = examples, fingerprint, checkpoint
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._bfloat16 = _has_fast_bfloat16(self.device)
         torch.manual_seed(0)
@@ -66,6 +64,9 @@ class Trainer:
 
     def train(self, steps: int) -> None:
         self._networks.train()
+        renderers = len(os.sched_getaffinity(0)) - torch.get_num_threads() * (self.device.type == "cpu")
+        scale = max(renderers // RENDERERS_A_BATCH, 1) if self.device.type == "cuda" else 1
+        feed = batches(self._examples, self.step, max(renderers - scale // 2, 0), scale)
         saved_at = time.monotonic()
         recent: list[tuple[float, float]] = []
         with tqdm(
@@ -73,7 +74,7 @@ class Trainer:
         ) as bar:
             while self.step < steps:
                 rate = min((self.step + 1) / WARM_UP_STEPS, 1.0, (1 - self.step / steps) / COOL_DOWN_SHARE)
-                recent = [*recent[-99:], self._learn(rate)]
+                recent = [*recent[-99:], self._learn(rate, *next(feed))]
                 self.step += 1
                 bar.set_postfix_str(
                     "detector {:.3f}, landmarks {:.3f}".format(*np.mean(recent, axis=0)), False
@@ -109,9 +110,8 @@ class Trainer:
         with atomic_path(folder / "weights.pt") as scratch, scratch.open("wb") as file:
             torch.save(state, file)
 
-    def _learn(self, rate: float) -> tuple[float, float]:
-        rng = np.random.default_rng([TRAINING_STREAM, self.step])
-        patches, centres, log_cells = map(self._tensor, self._overviews.batch(rng))
+    def _learn(self, rate: float, overviews: Batch, crops: Batch) -> tuple[float, float]:
+        patches, centres, log_cells = map(self._tensor, overviews)
         maps = self._run("detector", patches)
         targets = heatmap_targets(centres, maps.shape[2], maps.shape[3], OVERVIEW_STRIDE)
         size_errors = nn.functional.smooth_l1_loss(
@@ -122,7 +122,7 @@ class Trainer:
         )
         detector_loss.backward()
 
-        patches, points, weights = map(self._tensor, self._crops.batch(rng))
+        patches, points, weights = map(self._tensor, crops)
         maps = self._run("landmarks", patches)
         targets = heatmap_targets(points, maps.shape[2], maps.shape[3], CROP_STRIDE)
         landmark_loss = (heatmap_loss(maps, targets) * weights).sum() / weights.sum()
