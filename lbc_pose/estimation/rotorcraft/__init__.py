@@ -1,0 +1,1 @@
+"""Guidance for an aircraft that hovers, and comes straight down."""
