@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from lbc_pose.cli.main import main
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.measurements import Laser
@@ -70,7 +71,7 @@ def test_kalibr_chains(path):
     [
         ("800.0", "0.0", "not calibrated"),
         ("800.0", ".nan", "'camera_matrix' must be a list of 9"),
-        ("800.0, 0.0", "800.0, 5.0", "skew"),
+        ("800.0, 0.0", "800.0, 50.0", "skew"),
         ("320.5, 0.0, 810.0, 239.0, 0.0, 0.0", "0, 0, 810, 0, 320.5, 239", "transposed"),
         ("plumb_bob", "double_sphere", "unknown distortion model"),
         (", 0.0, 0.003", "", "cannot have 3"),
@@ -98,6 +99,39 @@ def test_outside_calibrations_project_as_opencv_does(outside_data):
         project = cv2.fisheye.projectPoints if camera.model == "equidistant" else cv2.projectPoints
         expected = project(points, np.zeros(3), np.zeros(3), camera.matrix, np.array(camera.distortion))[0]
         np.testing.assert_allclose(camera.project(points[:, 0]), expected.reshape(-1, 2), atol=1e-6)
+
+
+def test_a_fisheye_with_skew_projects_as_opencv_does(path):
+    camera = Camera(1280, 960, 600.0, 601.0, 640.0, 480.0, "equidistant", (0.1, -0.02, 0, 0), -1 / 512)
+    write_camera(path, camera)
+    assert read_camera(path) == camera
+    points, still = np.random.default_rng(0).uniform([-2, -2, 1], [2, 2, 2], (50, 3)), np.zeros(3)
+    lens = camera.matrix, np.array(camera.distortion)
+    pixels = cv2.fisheye.projectPoints(points[None], still, still, *lens, alpha=camera.skew)[0][0]
+    np.testing.assert_allclose(camera.project(points), pixels, atol=1e-6)
+    np.testing.assert_allclose(camera.unproject(pixels), points / points[:, 2:], atol=1e-8)
+
+
+def test_a_lens_past_180_degrees_is_used_as_far_as_it_looks_ahead(path, capsys):
+    camera = Camera(1000, 1000, 270.0, 270.0, 499.5, 499.5, "equidistant", (0.0, 0.0, 0.0, 0.0))
+    np.testing.assert_allclose(camera.field, [-20, -20, 20, 20], rtol=1e-3)
+    assert camera.describes(np.array([(900, 500), (990, 500)])).tolist() == [True, False]
+    write_camera(path, camera)
+    assert main(["calibrate", "camera", str(path), "--out", str(path.with_name("out.yaml"))]) == 0
+    assert "174.3° across" in capsys.readouterr().out
+
+
+def test_a_lens_model_that_folds_inside_the_image_is_refused(path, capsys):
+    write_camera(path, Camera(640, 480, 400.0, 400.0, 320.0, 240.0, "plumb_bob", (-0.3, 0.0, 0.0, 0.0)))
+    assert main(["calibrate", "camera", str(path), "--out", str(path.with_name("out.yaml"))]) == 1
+    assert "folds back" in capsys.readouterr().err and not path.with_name("out.yaml").exists()
+
+
+def test_outside_calibrations_unproject_wherever_they_project(outside_data):
+    rays = np.random.default_rng(1).uniform([-3, -3, 1], [3, 3, 1], (2000, 3))
+    for camera in map(read_camera, (outside_data / "calibration").glob("*/*.y*ml")):
+        seen = rays[camera.contains(camera.project(rays))]
+        assert camera.describes(camera.project(seen)).mean() > 0.99 and camera.off_centre < 0.1
 
 
 def test_laser_files_round_trip(path):

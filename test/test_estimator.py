@@ -5,14 +5,17 @@ import numpy as np
 import pytest
 
 from lbc_pose.estimation.estimator import Estimator
+from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.follower import BUDGET, Follower
 from lbc_pose.estimation.states import Cause
+from lbc_pose.estimation.tally import UNMET, USED
 from lbc_pose.estimation.tracker import Tracker, TrackerSettings
 from lbc_pose.evaluation.benchmark.clips import Clip
 from lbc_pose.evaluation.metrics import errors_in_sigmas, is_misleading, pose_error
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
 from lbc_pose.measurements import Frame, Laser, RangeReading
+from lbc_pose.nodes.shared_settings import Mounting
 from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.mesh import load_mesh
 from lbc_pose.ship.model import Ship
@@ -223,3 +226,37 @@ def test_the_tracker_holds_a_real_object(outside_data, name, stem, mesh, camera)
     # These objects have no networks, so no pose is valid. A pose means that its edges passed their tests.
     held = [track.pose is not None for track in tracks]
     assert np.mean(held) > 0.9 and any(held[-5:])  # at the very end a cylinder hides the cube's left edge
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_camera_on_its_side_or_upside_down_finds_the_ship(ship, clean, quarters):
+    mounting = Mounting(camera_rpy_deg=((90 * quarters + 180) % 360 - 180, 0, 0)).mounting
+    estimator = Estimator(ship, None, 1, FilterSettings(body_from_camera=mounting))
+    for step in clean[:12]:
+        image = np.ascontiguousarray(np.rot90(step.frame.image, quarters))
+        estimate = estimator.process(
+            Frame(step.frame.stamp_ns, image, Camera.pinhole(*image.shape[1::-1], SMALL.fx))
+        )
+    assert estimate.valid and not estimate.mounting_fault
+    assert pose_error(FORWARD_CAMERA.inverse() @ mounting @ estimate.pose, step.truth).rotation_deg < 1
+
+
+def test_a_calibration_for_another_size_is_named_unless_the_image_is_cut(ship, clean):
+    frame, cut = clean[0].frame, SMALL.view(0, 0, 440, 400)
+    image, unexplained = frame.image[:400, :440].copy(), replace(cut, is_cut=False)
+
+    def cause(camera, **settings):
+        return Tracker(ship, None, settings=TrackerSettings(**settings)).track(Frame(0, image, camera)).cause
+
+    assert cause(unexplained) is Cause.INPUT
+    assert cause(cut) is cause(unexplained, image_is_cropped=True) is Cause.DETECTOR
+
+
+def test_every_range_is_counted_with_its_cause(ship, clean):
+    estimator = Estimator(ship, Laser(), threads=1)
+    for step in clean:
+        step.feed(estimator)
+    estimator.add_range(RangeReading(10**9, 500.0))
+    counts = estimator.readings()["laser"]
+    assert sum(counts.values()) == sum(len(step.ranges) for step in clean) + 1
+    assert counts[USED] > 10 and counts[UNMET] >= 1

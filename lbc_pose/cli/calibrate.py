@@ -79,11 +79,16 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _camera(arguments: argparse.Namespace) -> None:
     camera = read_camera(arguments.file, arguments.name)
+    if camera.folds_in_image:
+        raise InputError(
+            f"{arguments.file}: the lens model folds back inside the image: "
+            "calibrate again with the board in the corners too, or with fewer coefficients"
+        )
     write_camera(arguments.out, camera)
     sides = camera.unproject(np.array([[0, camera.cy], [camera.width - 1, camera.cy]]))[:, 0]
     print(
         f"{camera.width}x{camera.height}, focal length {camera.fx:.1f} px, {camera.model}, "
-        f"{np.degrees(np.ptp(np.arctan(sides))):.1f}° across"
+        f"{np.degrees(np.ptp(np.arctan(sides))):.1f}° across in use"
     )
 
 

@@ -102,6 +102,7 @@ def run(arguments: argparse.Namespace) -> None:
             elif video:
                 video.add(frame, estimate)
         report.summary.update(unreadable_frames=unreadable, provider=estimator.detector.provider)
+        report.summary["readings"] = estimator.readings()
     for note in recording.notes:
         print(f"lbc-pose: note: {note}", file=sys.stderr)
     print(f"{summary_text(report.summary)}\n{'Report':<30}{arguments.out / REPORT}")

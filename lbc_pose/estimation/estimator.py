@@ -30,15 +30,21 @@ class Estimator:
         cues: str = "both",
         tracker_settings: TrackerSettings | None = None,
     ) -> None:
-        self.detector = LandmarkDetector(ship, threads)
+        filter_settings = filter_settings or FilterSettings()
+        self.detector = LandmarkDetector(ship, threads, filter_settings.body_from_camera)
         self.solver = PoseSolver(ship, laser)
         self.tracker = Tracker(ship, laser, cues, tracker_settings or TrackerSettings())
-        self.filter = PoseFilter(filter_settings or FilterSettings())
+        self.filter = PoseFilter(filter_settings)
         self.detector_delay_s = DETECTOR_DELAY_S
         self.track = Track(0, False, "no frame has been tracked yet")  # the last frame's, unfiltered
         self.stage_ms: dict[str, float] = {}  # of the stages that the last frame needed
         self._answers: deque[Candidates] = deque(maxlen=64)
         self._lap_start = 0.0
+
+    def readings(self) -> dict[str, dict[str, int]]:
+        """For each aiding sensor that was heard: how many readings were used, and why the rest were not."""
+        tallies = {"laser": self.tracker.laser_tally, "imu": self.filter.imu_tally}
+        return {sensor: tally.counts() for sensor, tally in tallies.items() if tally.heard}
 
     def add_range(self, reading: RangeReading) -> None:
         self.solver.add_range(reading)

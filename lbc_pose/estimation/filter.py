@@ -13,10 +13,12 @@ import numpy as np
 
 from lbc_pose.estimation import motion
 from lbc_pose.estimation.belief import Belief, correct, first_belief, predicted, publish, with_imu_terms
+from lbc_pose.estimation.integrity.mounting import MountingCheck
 from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.results import IMU_TERMS, Estimate, LastingError, Protection, Track
 from lbc_pose.estimation.sensors.inertial import Inertia, Inertial
 from lbc_pose.estimation.states import Cause, Objection, State, next_state
+from lbc_pose.estimation.tally import USED, Tally
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
 from lbc_pose.measurements import NS_PER_S, ImuSample
 from lbc_pose.settings import setting
@@ -64,6 +66,8 @@ class PoseFilter:
     def __init__(self, settings: FilterSettings = FilterSettings()) -> None:
         self._settings = settings
         self._imu = Inertial(settings.body_from_camera.rotation)
+        self._mounting = MountingCheck(settings.body_from_camera.rotation, self._imu)
+        self.imu_tally, self._tallied_ns = Tally(), 0
         sigmas = math.radians(settings.mounting_sigma_deg), GYRO_BIAS_SIGMA, IMU_CLOCK_SIGMA, FORCE_BIAS_SIGMA
         # The IMU's terms and their covariance, as last trusted. They outlive any track.
         self._imu_terms = (
@@ -80,13 +84,14 @@ class PoseFilter:
         self._compile()
 
     def add_imu(self, sample: ImuSample) -> None:
+        self.imu_tally.heard += 1
         self._imu.add(sample)
 
     def update(self, track: Track) -> Estimate:
         """The estimate at the track's own stamp, from it and the tracks before it."""
         if self._newest and track.stamp_ns < self._newest.stamp_ns - MAX_LATENESS_NS:
             self._fused.clear()
-            self._newest = None
+            self._newest, self._tallied_ns = None, 0
         later = []
         while self._fused and self._fused[-1].track.stamp_ns > track.stamp_ns:
             later.append(self._fused.pop())
@@ -129,7 +134,18 @@ class PoseFilter:
         if not belief:
             return self._coast(track.stamp_ns, JUMPED, followed=True)
         self._refusals = 0
+        if track.pose and not late:
+            self._mounting.add(track.stamp_ns, track.pose.rotation)
+            self._tally_imu()
         return self._estimate(belief, None, followed=True)
+
+    def _tally_imu(self) -> None:
+        """Up to the last track but one, as the samples after that may not all have come."""
+        if self._imu.is_fitted and len(self._fused) > 2:
+            start_ns, stop_ns = self._fused[-3].track.stamp_ns, self._fused[-2].track.stamp_ns
+            count = self._imu.count(max(start_ns, self._tallied_ns), stop_ns)
+            self.imu_tally.add(self._fused[-2].imu_fault or USED, count)
+            self._tallied_ns = stop_ns
 
     def _fuse(self, track: Track) -> Belief | None:
         last = self._fused[-1] if self._fused else None
@@ -218,6 +234,7 @@ class PoseFilter:
             calibration=self._calibration(last.track),
             laser_fault=last.track.laser_fault,
             imu_fault=last.imu_fault,
+            mounting_fault=self._mounting.fault,
         )
 
     def _calibration(self, track: Track) -> np.ndarray | None:

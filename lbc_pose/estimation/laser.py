@@ -59,6 +59,12 @@ def range_gradient(pose: Pose, spot: np.ndarray, normal: np.ndarray, direction: 
 
 
 @helper
+def right_of(beam: Vector) -> Vector:
+    """Square to it, whether it points ahead or down."""
+    return unit(plus((1.0, 0.0, 0.0), beam, -beam[0]))
+
+
+@helper
 def _range_gradient(arm: Vector, normal: Vector, direction: Vector) -> tuple[Vector, Vector]:
     """By a shift and by a turn. `arm` runs from the body's origin to the spot."""
     by_shift = scaled(normal, 1 / dot(normal, direction))
@@ -95,7 +101,7 @@ def _intersect(
     if face < 0 or start[2] + expected * beam[2] < waterline_z:
         return math.inf, math.inf
     arm, sight, normal = plus(offset, direction, expected), unit(shift), vector_at(normals[face], 0)
-    across = unit(cross(direction, (0.0, 1.0, 0.0)))
+    across = right_of(direction)
     leap = 0.0
     for side in (across, cross(direction, across)):
         drift = _variance(plus(side, sight, -dot(side, sight)), cross(arm, side), covariance)

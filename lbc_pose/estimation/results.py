@@ -95,6 +95,8 @@ class Estimate:
     # Why a fitted sensor is left out. The pose may be valid without it.
     laser_fault: str = ""
     imu_fault: str = ""
+    # Why the camera's stated mounting cannot be right. The pose, in the camera's frame, does not rest on it.
+    mounting_fault: str = ""
 
     @property
     def valid(self) -> bool:

@@ -37,7 +37,7 @@ class PoseSolver:
             self._readings.append(reading)
 
     def solve(self, landmarks: Landmarks) -> Candidates:
-        usable = confident(landmarks.points)
+        usable = confident(landmarks.points) & landmarks.camera.describes(landmarks.points[:, :2])
         poses: list[Pose] = []
         if len(usable) == len(self._ship.landmarks) and usable.sum() >= MIN_LANDMARKS:
             points, seen = self._ship.landmarks[usable], landmarks.points[usable]

@@ -22,6 +22,7 @@ from lbc_pose.estimation.novelty import Novelty
 from lbc_pose.estimation.results import CAMERA_TERMS, LASER_TERMS, Candidates, LastingError, Track
 from lbc_pose.estimation.sensors.ranging import WAITING, Ranging
 from lbc_pose.estimation.states import Cause, Objection
+from lbc_pose.estimation.tally import Tally
 from lbc_pose.estimation.warm_up import warm_up
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
@@ -41,6 +42,7 @@ RESUME_NS, COAST_NS = NS_PER_S // 4, NS_PER_S // 2  # after a gap: as the same t
 LEAP = 0.05  # of the distance
 RIVAL_MERIT = 0.95  # of the course's, which is within its scatter from frame to frame
 DETECTOR_TIMEOUT_S = 2.0
+MAX_OFF_CENTRE = 0.1  # of the image's side; a lens sits within a few hundredths
 
 NO_SHIP = Objection(Cause.NO_SHIP, "no ship is seen")
 FAINT = Objection(Cause.NO_SHIP, "the edges are hardly stronger than chance would make them")
@@ -57,6 +59,9 @@ class TrackerSettings(un.ModelSettings):
         1.5, "Seconds without a range reading before the pose is invalid; 0 goes on by camera alone", 0, 60
     )
     may_stop_dead: bool = setting(False, "For a bench only: a picture that stops at once is not frozen")
+    image_is_cropped: bool = setting(
+        False, "The image is cut from a larger one, so its centre may be anywhere"
+    )
 
 
 class Tracker:
@@ -71,7 +76,7 @@ class Tracker:
     ) -> None:
         if cues not in CUES:
             raise InputError(f"unknown cues {cues!r}: use {', '.join(CUES)}")
-        self._ship, self._model = ship, Model(settings, ship.length)
+        self._ship, self._model, self._settings = ship, Model(settings, ship.length), settings
         self._cues, self._can_vouch = [kind() for kind in CUES[cues]], EdgeCue in CUES[cues]
         self._fitter = Fitter(self._model, self._cues)
         self._follower = Follower(ship, self._fitter)
@@ -89,6 +94,10 @@ class Tracker:
     def request(self) -> Frame | None:
         return self._acquisition.request
 
+    @property
+    def laser_tally(self) -> Tally:
+        return self._ranging.tally if self._ranging else Tally()
+
     def offer(self, candidates: Candidates) -> None:
         self._acquisition.offer(candidates)
 
@@ -103,7 +112,7 @@ class Tracker:
 
     def track(self, frame: Frame) -> Track:
         self._acquisition.request = None
-        if objection := self._frame_check.objection(frame):
+        if objection := self._misdescribed(frame.camera) or self._frame_check.objection(frame):
             if objection is BACKWARDS:
                 self._course, self._acquisition, self._backlog = None, Acquisition(), deque()
             return _refusal(frame, objection)
@@ -251,6 +260,15 @@ class Tracker:
             return None
         state = f"answers {acquisition.late_s:.1f} s late" if acquisition.late_s else "is silent"
         return Objection(Cause.DETECTOR, f"the detector or the solver {state}")
+
+    def _misdescribed(self, camera: Camera) -> Objection | None:
+        if camera.off_centre < MAX_OFF_CENTRE or camera.is_cut or self._settings.image_is_cropped:
+            return None
+        centre = f"({camera.cx:.0f}, {camera.cy:.0f}) in {camera.width}x{camera.height}"
+        reason = (
+            f"the calibration, centred at {centre}, is for another size or crop; if not, set image_is_cropped"
+        )
+        return Objection(Cause.INPUT, reason)
 
     def _change_camera(self, camera: Camera) -> None:
         self._model.use(camera)

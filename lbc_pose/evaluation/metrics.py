@@ -1,6 +1,5 @@
 """Errors of a pose against the truth."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -42,11 +41,6 @@ def is_misleading(estimate: Estimate, truth: Pose | None) -> bool:
     if not estimate.valid:
         return False
     return truth is None or estimate.pose is None or exceeds_limits(estimate.pose, truth)
-
-
-def cause_of(reason: str) -> str:
-    """A reason without its numbers, so that like ones can be counted together."""
-    return re.sub(r"\d+(\.\d+)?", "N", reason)
 
 
 def nees(pose: Pose, covariance: np.ndarray, truth: Pose) -> tuple[float, float]:

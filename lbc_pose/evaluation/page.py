@@ -57,6 +57,10 @@ def render_page(summary: dict[str, Any], records: Any, snapshots: list[Snapshot]
             "<h2>State over time</h2>",
             charts.chart(records, charts.STATE_PANELS),
             _table(("Why frames were not valid", "Frames"), summary["reasons"].items()),
+            *(
+                _table((f"What became of the {sensor} readings", "Readings"), counts.items())
+                for sensor, counts in summary.get("readings", {}).items()
+            ),
             "<h2>Landing guidance</h2>",
             _guidance(records),
             _calibration(summary["calibration"]),

@@ -11,8 +11,8 @@ import numpy as np
 
 from lbc_pose.estimation.guidance import Guidance
 from lbc_pose.estimation.results import Estimate
+from lbc_pose.estimation.tally import USED, cause_of
 from lbc_pose.evaluation.frame_log import FrameLog
-from lbc_pose.evaluation.metrics import cause_of
 from lbc_pose.evaluation.overlay import close_up, draw_overlay
 from lbc_pose.evaluation.page import Snapshot, render_page
 from lbc_pose.evaluation.summary import statistics, summarise
@@ -57,6 +57,9 @@ class RunReport(Output):
         terms = self._last_valid.calibration_by_name() if self._last_valid else {}
         faults = self._sensor_faults.most_common()
         self.notes += [f"{fault} (in {count} of {len(records)} frames)" for fault, count in faults]
+        for sensor, counts in self.summary.get("readings", {}).items():
+            if not counts[USED]:
+                self.notes.append(f"no {sensor} reading was used: {max(counts, key=counts.get)}")
         self.summary = {
             **summarise(records),
             "calibration": {name: {"value": value, "sigma": sigma} for name, (value, sigma) in terms.items()},
@@ -82,9 +85,8 @@ class RunReport(Output):
         index = self._log.count
         self._results.add(estimate, guidance, ms)
         record = self._log.add(estimate, guidance, ms, truth)
-        self._sensor_faults.update(
-            cause_of(fault) for fault in (estimate.laser_fault, estimate.imu_fault) if fault
-        )
+        faults = estimate.laser_fault, estimate.imu_fault, estimate.mounting_fault
+        self._sensor_faults.update(cause_of(fault) for fault in faults if fault)
         if estimate.valid:
             self._last_valid = estimate
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,10 +14,11 @@ from lbc_pose.errors import InputError
 from lbc_pose.geometry.vectors import Vector, vector_at
 
 MAX_IMAGE_SIDE = 16384
+WIDEST = 20  # the tangent of the widest angle from the axis that is used: 87°
 COEFFICIENT_COUNTS = {"plumb_bob": (0, 4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 
 # Layout of `Camera.lens`, the form that compiled code takes.
-FX, FY, CX, CY, KIND, MAX_RADIUS, COEFFICIENTS = range(7)
+FX, FY, CX, CY, SKEW, KIND, MAX_RADIUS, COEFFICIENTS = range(8)
 PINHOLE, POLYNOMIAL, FISHEYE = 0.0, 1.0, 2.0
 
 
@@ -32,9 +34,11 @@ class Camera:
     cy: float
     model: str = "plumb_bob"
     distortion: tuple[float, ...] = ()
+    skew: float = 0.0  # as a share of fx
+    is_cut: bool = dataclasses.field(default=False, compare=False)  # so its centre may be anywhere
 
     def __post_init__(self) -> None:
-        if not np.isfinite([self.fx, self.fy, self.cx, self.cy, *self.distortion]).all():
+        if not np.isfinite([self.fx, self.fy, self.cx, self.cy, self.skew, *self.distortion]).all():
             raise InputError("the calibration holds a value that is not a finite number")
         if self.fx <= 0 or self.fy <= 0:
             raise InputError("the camera is not calibrated: its focal length is not positive")
@@ -53,13 +57,31 @@ class Camera:
 
     @property
     def matrix(self) -> np.ndarray:
-        return np.array([[self.fx, 0.0, self.cx], [0.0, self.fy, self.cy], [0.0, 0.0, 1.0]])
+        return np.array([[self.fx, self.skew * self.fx, self.cx], [0.0, self.fy, self.cy], [0.0, 0.0, 1.0]])
+
+    @property
+    def corners(self) -> np.ndarray:
+        return np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * (self.width - 1.0, self.height - 1.0)
+
+    @property
+    def off_centre(self) -> float:
+        """How far the optical axis is from the image's middle, as a share of its side."""
+        return max(abs((self.cx + 0.5) / self.width - 0.5), abs((self.cy + 0.5) / self.height - 0.5))
+
+    @property
+    def is_pinhole(self) -> bool:
+        return not (self.model == "equidistant" or any(self.distortion) or self.skew)
+
+    @property
+    def folds_in_image(self) -> bool:
+        """Whether the lens model turns back short of a corner, as a fit to too few views does."""
+        return bool(self.lens[MAX_RADIUS] < WIDEST and not self.describes(self.corners).all())
 
     @cached_property
     def lens(self) -> np.ndarray:
-        kind = FISHEYE if self.model == "equidistant" else POLYNOMIAL if any(self.distortion) else PINHOLE
+        kind = PINHOLE if self.is_pinhole else FISHEYE if self.model == "equidistant" else POLYNOMIAL
         lens = np.zeros(COEFFICIENTS + 14)
-        lens[:COEFFICIENTS] = self.fx, self.fy, self.cx, self.cy, kind, np.inf
+        lens[:COEFFICIENTS] = self.fx, self.fy, self.cx, self.cy, self.skew, kind, np.inf
         lens[COEFFICIENTS : COEFFICIENTS + len(self.distortion)] = self.distortion
         if kind != PINHOLE:
             lens[MAX_RADIUS] = _fold_radius(lens)
@@ -81,6 +103,7 @@ class Camera:
             fy=self.fy / bin_y,
             cx=(self.cx - x + 0.5) / bin_x - 0.5,
             cy=(self.cy - y + 0.5) / bin_y - 0.5,
+            is_cut=True,
         )
 
     def project(self, points: np.ndarray) -> np.ndarray:
@@ -90,10 +113,14 @@ class Camera:
         return pixels
 
     def unproject(self, pixels: np.ndarray) -> np.ndarray:
-        """(n, 2) pixels to (n, 3) rays with z = 1."""
+        """(n, 2) pixels to (n, 3) rays with z = 1. Those beyond the lens model get a ray at its limit."""
         rays = np.ones((len(pixels), 3))
         _unproject_all(self.lens, np.ascontiguousarray(pixels, np.float64), rays)
         return rays
+
+    def describes(self, pixels: np.ndarray) -> np.ndarray:
+        """Which pixels the lens model reaches."""
+        return np.abs(self.project(self.unproject(pixels)) - pixels).sum(axis=1) < 0.01
 
     def contains(self, pixels: np.ndarray) -> np.ndarray:
         return np.asarray(((pixels >= 0) & (pixels <= (self.width - 1, self.height - 1))).all(axis=-1))
@@ -122,12 +149,12 @@ def _distort(lens: np.ndarray, x: float, y: float) -> tuple[float, float]:
 def _fold_radius(lens: np.ndarray) -> float:
     """Beyond this radius the fitted polynomial turns back and would put far-off points in the image."""
     reached = 0.0
-    for hundredths in range(1, 2000):
+    for hundredths in range(1, 100 * WIDEST):
         distorted = _distort(lens, hundredths / 100, 0.0)[0]
         if distorted <= reached:
             return (hundredths - 1) / 100
         reached = distorted
-    return 20.0
+    return float(WIDEST)
 
 
 @helper
@@ -140,13 +167,14 @@ def project_point(lens: np.ndarray, point: Vector) -> tuple[float, float]:
         if x * x + y * y > lens[MAX_RADIUS] ** 2:
             return np.nan, np.nan
         x, y = _distort(lens, x, y)
-    return lens[FX] * x + lens[CX], lens[FY] * y + lens[CY]
+    return lens[FX] * (x + lens[SKEW] * y) + lens[CX], lens[FY] * y + lens[CY]
 
 
 @helper
 def _undistort(lens: np.ndarray, goal_x: float, goal_y: float) -> tuple[float, float]:
-    x, y, h = goal_x, goal_y, 1e-7
-    for _ in range(20):
+    h, limit = 1e-7, lens[MAX_RADIUS] - 1e-6
+    x, y = _within(goal_x, goal_y, limit / 2)
+    for _ in range(40):
         at_x, at_y = _distort(lens, x, y)
         miss_x, miss_y = goal_x - at_x, goal_y - at_y
         if abs(miss_x) + abs(miss_y) < 1e-11:
@@ -155,16 +183,25 @@ def _undistort(lens: np.ndarray, goal_x: float, goal_y: float) -> tuple[float, f
         down_x, down_y = _distort(lens, x, y + h)
         a, b, c, d = right_x - at_x, down_x - at_x, right_y - at_y, down_y - at_y
         scale = h / (a * d - b * c)
-        x += scale * (d * miss_x - b * miss_y)
-        y += scale * (a * miss_y - c * miss_x)
+        # Near a fold the slope vanishes, and a whole step would go anywhere.
+        step_x, step_y = _within(
+            scale * (d * miss_x - b * miss_y), scale * (a * miss_y - c * miss_x), math.hypot(x, y) / 2 + 0.01
+        )
+        x, y = _within(x + step_x, y + step_y, limit)
     return x, y
+
+
+@helper
+def _within(x: float, y: float, radius: float) -> tuple[float, float]:
+    share = min(radius / (math.hypot(x, y) + 1e-300), 1.0)
+    return share * x, share * y
 
 
 @helper
 def unproject_pixel(lens: np.ndarray, u: float, v: float) -> tuple[float, float]:
     x, y = (u - lens[CX]) / lens[FX], (v - lens[CY]) / lens[FY]
     if lens[KIND] != PINHOLE:
-        x, y = _undistort(lens, x, y)
+        x, y = _undistort(lens, x - lens[SKEW] * y, y)
     return x, y
 
 

@@ -8,6 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
+from lbc_pose.estimation.tally import USED, Tally
 from lbc_pose.nodes.ports import Output, Topic
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -36,6 +37,11 @@ class Diagnostics:
 
     def report_fault(self, part: str, fault: str, **values: Any) -> None:
         self.report(part, ERROR if fault else OK, fault or "ok", **values)
+
+    def report_readings(self, part: str, tally: Tally) -> None:
+        if tally.heard:
+            counts = tally.counts()
+            self.report(part, OK if counts[USED] else WARN, f"{counts[USED]} of {tally.heard} used", **counts)
 
     def flush(self) -> None:
         """Publishes once a second, and sooner on news."""

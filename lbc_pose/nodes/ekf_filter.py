@@ -89,6 +89,8 @@ class EkfFilterNode(BaseNode):
         self.diagnostics.report("pose", level, estimate.reason or "valid", **values)
         for part, fault in (("laser_use", estimate.laser_fault), ("imu_use", estimate.imu_fault)):
             self.diagnostics.report(part, WARN if fault else OK, fault or "ok")
+        self.diagnostics.report_fault("mounting", estimate.mounting_fault)
+        self.diagnostics.report_readings("imu_readings", self._filter.imu_tally)
         if terms := estimate.calibration_by_name():
             texts = {name: "{:.4g} ± {:.2g}".format(*term) for name, term in terms.items()}
             self.diagnostics.report("calibration", OK, "the truth less your files", **texts)

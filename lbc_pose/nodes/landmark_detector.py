@@ -9,7 +9,7 @@ from lbc_pose.nodes.diagnostics import OK
 from lbc_pose.nodes.frames import FrameInput
 from lbc_pose.nodes.records import record_message
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.shared_settings import ShipSettings
+from lbc_pose.nodes.shared_settings import Mounting, ShipSettings
 from lbc_pose.nodes.topics import CHECK_SILENCE_S, DETECTOR_CAMERA_INFO, DETECTOR_IMAGE, LANDMARKS
 from lbc_pose.perception.detector import LandmarkDetector
 from lbc_pose.settings import setting
@@ -17,7 +17,7 @@ from lbc_pose.ship.model import Ship
 
 
 @dataclass(frozen=True)
-class DetectorSettings(ShipSettings):
+class DetectorSettings(ShipSettings, Mounting):
     threads: int = setting(1, "CPU threads for the networks", 1, 64)
 
 
@@ -27,7 +27,8 @@ class LandmarkDetectorNode(BaseNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._detector = LandmarkDetector(Ship.load(self.settings.ship), self.settings.threads)
+        settings = self.settings
+        self._detector = LandmarkDetector(Ship.load(settings.ship), settings.threads, settings.mounting)
         self.get_logger().info(f"the networks run on {self._detector.provider}")
         self.diagnostics.report("networks", OK, self._detector.provider)
         self._landmarks = self.output(LANDMARKS)

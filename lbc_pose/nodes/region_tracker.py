@@ -52,6 +52,9 @@ class RegionTrackerNode(BaseNode):
             silent_after_s=topics.SILENCE_S,
         )
 
+    def check(self) -> None:
+        self.diagnostics.report_readings("laser_readings", self._tracker.laser_tally)
+
     def _on_candidates(self, message: PointCloud2) -> None:
         candidates = read_record(Candidates, message).value
         check_landmark_count(candidates.landmarks, self._ship)

@@ -31,8 +31,10 @@ class Network:
             raise InputError(f"{path} was trained for another mesh or other landmarks: {advice} --restart")
         self.provider: str = self._session.get_providers()[0]
 
-    def __call__(self, patch: np.ndarray) -> np.ndarray:
-        return self._session.run(None, {"patch": normalise(patch)[None, None]})[0][0]
+    def __call__(self, patch: np.ndarray, turns: int = 0) -> np.ndarray:
+        """The network sees the patch after these quarter turns, and its maps are turned back."""
+        maps = self._session.run(None, {"patch": normalise(np.rot90(patch, turns))[None, None]})[0][0]
+        return np.ascontiguousarray(np.rot90(maps, -turns, axes=(1, 2)))
 
 
 @compiled(["float64[:, ::1](float32[:, :, ::1], int64)"], fastmath=True)

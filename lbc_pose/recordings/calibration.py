@@ -1,5 +1,6 @@
 """Camera files (ROS, OpenCV, Kalibr) and the laser's file."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from lbc_pose.measurements import Laser
 LASER_FORMAT_VERSION = 1
 LASER_KEYS = ("format_version", "origin", "direction", "sigma", "direction_sigma", "time_offset", "max_range")
 MAX_TIME_OFFSET_S = 3600.0
-MAX_SKEW_PX = 0.1  # the most that ignoring the skew term may move a pixel
+MAX_SKEW = 0.05  # of the focal length; a fit leaves a tenth of that at most
 MODEL_NAMES = {
     "none": "plumb_bob",
     "radtan": "plumb_bob",
@@ -40,8 +41,7 @@ def read_camera(path: Path, name: str | None = None, rectified: bool = False) ->
                 raise InputError(f"choose one of the cameras {', '.join(chain)}")
             fields = chain[name or next(iter(chain))]
         camera = _kalibr_camera(fields) if "resolution" in fields else _matrix_camera(fields)
-        is_pinhole = camera.model == "plumb_bob" and not camera.distortion
-        return _rectified(camera, fields) if rectified and not is_pinhole else camera
+        return _rectified(camera, fields) if rectified and not camera.is_pinhole else camera
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -76,11 +76,9 @@ def camera_from_matrix(width: int, height: int, matrix: np.ndarray, model: str, 
     camera = Camera(int(width), int(height), fx, fy, cx, cy, model, coefficients)
     if any(last_row[:2]):
         raise InputError("the camera matrix is transposed: its last row must be 0, 0, 1")
-    if abs(skew) * height / (2 * fy) > MAX_SKEW_PX:
-        raise InputError(
-            f"the camera matrix has a skew of {skew:g}: calibrate again without (ROS: --fisheye-fix-skew)"
-        )
-    return camera
+    if not abs(skew) < MAX_SKEW * fx:
+        raise InputError(f"the camera matrix has a skew of {skew:g}, which no sensor has: calibrate again")
+    return replace(camera, skew=skew / fx)
 
 
 def read_laser(path: Path) -> Laser:
@@ -91,8 +89,8 @@ def read_laser(path: Path) -> Laser:
     if str(version := content.get("format_version", LASER_FORMAT_VERSION)) != str(LASER_FORMAT_VERSION):
         raise InputError(f"{path}: format_version is {version!r}; this release reads {LASER_FORMAT_VERSION}")
     origin, direction = (_vector(content.get(key), f"{path}: {key!r}") for key in ("origin", "direction"))
-    if direction[2] <= 0:
-        raise InputError(f"{path}: 'direction' must point ahead of the camera, which is +z in its frame")
+    if max(direction[1:]) <= 0:
+        raise InputError(f"{path}: 'direction' must point ahead of the camera (+z in its frame) or down (+y)")
     sigma, direction_sigma, time_offset, max_range = (
         float(finite_numbers(content.get(key, getattr(Laser, key)), 1, f"{path}: {key!r}")[0])
         for key in LASER_KEYS[3:]

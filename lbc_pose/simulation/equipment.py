@@ -94,10 +94,10 @@ def _turned(laser: Laser, angles: np.ndarray) -> Laser:
 def _distorted(camera: Camera, pixels: float) -> Camera:
     """With the first radial coefficient changed so that the corners move outwards by `pixels`."""
     first, *others = camera.distortion or (0.0,) * 5
-    corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * (camera.width - 1, camera.height - 1)
+    corners = camera.corners[camera.describes(camera.corners)]  # a calibration may not hold that far out
     nudged = replace(camera, distortion=(first + 1e-3, *others))
     moved = np.linalg.norm(nudged.project(camera.unproject(corners)) - corners, axis=1)
-    moved = moved[np.isfinite(moved)]  # a calibration may not hold as far out as the corners
+    moved = moved[np.isfinite(moved)]
     if not len(moved):
         return camera
     return replace(camera, distortion=(first + 1e-3 * pixels / float(moved.mean()), *others))

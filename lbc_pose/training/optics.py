@@ -31,12 +31,12 @@ class Skew:
 
 def through_optics(draw: Callable[[Camera], np.ndarray], camera: Camera, skew: Skew) -> np.ndarray:
     """What `camera` sees, given a function that draws the view of any pinhole camera."""
-    if not (skew.shear or skew.stretch or camera.model == "equidistant" or any(camera.distortion)):
+    if camera.is_pinhole and not (skew.shear or skew.stretch):
         return draw(camera)
     # One more node on every side, because resizing does not extrapolate.
     rows, columns = camera.height // GRID + 3, camera.width // GRID + 3
     nodes = (np.indices((rows, columns))[::-1].reshape(2, -1).T - 0.5) * GRID - 0.5
-    rays = np.nan_to_num(camera.unproject(skew.undo(nodes))[:, :2]).clip(-MAX_TANGENT, MAX_TANGENT)
+    rays = camera.unproject(skew.undo(nodes))[:, :2].clip(-MAX_TANGENT, MAX_TANGENT)
     coarse = (rays * (camera.fx, camera.fy)).reshape(rows, columns, 2).astype(np.float32)
     source = cv2.resize(coarse, None, fx=GRID, fy=GRID)[GRID:, GRID:][: camera.height, : camera.width]
     rim = np.vstack([source[0], source[-1], source[:, 0], source[:, -1]])

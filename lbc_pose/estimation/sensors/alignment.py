@@ -11,6 +11,7 @@ import numpy as np
 
 from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.estimation import kalman
+from lbc_pose.estimation.laser import right_of
 from lbc_pose.geometry.pose import rigid_of
 from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, turned_back, unit, vector_at
 from lbc_pose.measurements import Laser
@@ -168,7 +169,7 @@ def _weigh(
     log_weights: np.ndarray,
 ) -> float:
     ahead = vector_at(direction, 0)
-    right = unit(cross((0.0, 1.0, 0.0), ahead))
+    right = right_of(ahead)
     down = cross(ahead, right)
     distance = norm(vector_at(translations[-1], 0))
     anything = 1 / (2 * distance + ship_length)  # the density of a return that is not the ship's

@@ -11,7 +11,7 @@ from lbc_pose.measurements import GRAVITY, NS_PER_S, ImuSample
 
 KEPT_SAMPLES = 2048
 MAX_GAP_NS = 3 * NS_PER_S // 100
-SILENCE_NS = NS_PER_S
+SILENCE_NS, ATTITUDE_LASTS_NS = NS_PER_S, NS_PER_S // 5
 FORCES = (0.3 * GRAVITY, 4 * GRAVITY)  # that an approach keeps within
 MAX_TILT = math.radians(60.0)  # of the specific force from the attitude's vertical
 FROZEN_SAMPLES = 8
@@ -49,6 +49,20 @@ class Inertial:
         self._repeats, self._last_values = self._repeats + 1 if values == self._last_values else 0, values
         self._stamps.append(sample.stamp_ns)
         self._samples.append(sample)
+
+    def count(self, start_ns: int, stop_ns: int) -> int:
+        return max(bisect_right(self._stamps, stop_ns) - bisect_right(self._stamps, start_ns), 0)
+
+    def attitude(self, stamp_ns: int) -> np.ndarray | None:
+        """world_from_body, if the IMU has a sound one then. No aircraft lands upside down."""
+        if not self._samples:
+            return None
+        sample = self._samples[min(bisect_left(self._stamps, stamp_ns), len(self._samples) - 1)]
+        attitude = sample.world_from_body
+        if attitude is None or attitude[2, 2] < 0 or abs(sample.stamp_ns - stamp_ns) > ATTITUDE_LASTS_NS:
+            return None
+        motion = self.between(sample.stamp_ns, sample.stamp_ns)
+        return None if isinstance(motion, str) and motion not in (TOO_SLOW,) else attitude
 
     def between(self, start_ns: int, stop_ns: int) -> Inertia | str:
         """The motion, or why the IMU cannot give it."""

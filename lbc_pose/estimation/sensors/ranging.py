@@ -13,6 +13,7 @@ import numpy as np
 from lbc_pose.estimation.course import Course
 from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, Alignment
 from lbc_pose.estimation.states import Cause, Objection
+from lbc_pose.estimation.tally import USED, Tally
 from lbc_pose.estimation.unknowns import ModelSettings
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
@@ -24,11 +25,13 @@ DOUBTED = -math.log(1e5)  # and the least that is kept, so that a passing fault 
 SCALE_CHI_SQUARE = 15.1  # one false alarm in 10,000 approaches
 CLOCK_REACH_NS = NS_PER_S // 4  # of a return's true time from its stamp, and so its wait for later frames
 AIMED_ASIDE_S, BLIND_S = 0.4, 1.0  # with the beam off the ship; with it on the ship and no return
-MAX_WAITING, RETURNS_A_FRAME = 256, 2
+MAX_WAITING, RETURNS_A_FRAME = 256, 2  # only the newest few are worth a frame's time
 CLUTTER = 0.004  # of the ship's length: what nets, cargo and a sagging deck do to all returns alike
 VIEW_DRIFT = 0.001  # sigma of the change in the camera's error of range, in one new view
 WANDER_S = 2.0  # in which it also changes by one frame's own sigma
 
+SURPLUS = "newer ones came within the same frame"
+ASIDE, STRAY = "the beam was off the ship", "it is not where the camera sees the ship"
 WAITING = Objection(Cause.LASER_WAIT, "waiting for the laser to confirm the camera's range")
 BLIND = Objection(Cause.LASER_BLIND, "the laser points at the ship but gives no return from it")
 
@@ -45,6 +48,7 @@ class Ranging:
         self._evidence = self._aside_s = self._blind_s = 0.0
         self._established = False
         self._stamp_ns, self._distance = 0, 1.0
+        self.tally = Tally()
         self.use(Camera.pinhole(2, 2, 1000.0))
 
     def use(self, camera: Camera) -> None:
@@ -90,7 +94,12 @@ class Ranging:
     def add(self, reading: RangeReading) -> None:
         self._heard_ns = reading.stamp_ns
         stuck = self._last_ranges.count(reading.range) == self._last_ranges.maxlen
-        if reading.is_return and not (stuck and self._established):
+        self.tally.heard += 1
+        if not reading.is_return:
+            self.tally.add("no return")
+        elif stuck and self._established:
+            self.tally.add("it repeats the last ones exactly")
+        else:
             self._last_ranges.append(reading.range)
             self._fresh.append(reading)
 
@@ -107,9 +116,13 @@ class Ranging:
             self._aside_s, self._blind_s = 0.0, self._blind_s + seconds
         else:
             self._aside_s += seconds
-        for reading in _due(self._fresh, course.stamp_ns):
+        due = _due(self._fresh, course.stamp_ns)
+        for reading in due[:-RETURNS_A_FRAME]:
+            self.tally.add(SURPLUS, abs(course.stamp_ns - reading.stamp_ns) < CLOCK_REACH_NS)
+        for reading in due[-RETURNS_A_FRAME:]:
             self._test(reading, course, expected)
-        for reading in _due(self._ripening, course.stamp_ns - CLOCK_REACH_NS) if learn else ():
+        ripe = _due(self._ripening, course.stamp_ns - CLOCK_REACH_NS) if learn else []
+        for reading in ripe[-RETURNS_A_FRAME:]:
             self._weigh(reading, course, learn=True)
 
     def verdict(self, stamp_ns: int, camera_variance: float) -> tuple[Objection | None, Objection | None]:
@@ -150,6 +163,7 @@ class Ranging:
         if ratio is None:
             return
         self._blind_s = 0.0
+        self.tally.add(USED if ratio > 1 else STRAY if expected < math.inf else ASIDE)
         # A return says nothing against the camera if the beam may well have passed the ship.
         if ratio > 1 or expected < math.inf:
             evidence = self._evidence + math.log(FROM_SHIP * ratio + 1 - FROM_SHIP)
@@ -179,11 +193,11 @@ class Ranging:
 
 
 def _due(readings: deque[RangeReading], until_ns: int) -> list[RangeReading]:
-    """Takes those up to a time, of which only the newest few are worth a frame's time."""
+    """Takes those up to a time."""
     due = []
     while readings and not 0 < readings[0].stamp_ns - until_ns < 2 * NS_PER_S:
         due.append(readings.popleft())
-    return due[-RETURNS_A_FRAME:]
+    return due
 
 
 def _disagreement(excess: float) -> Objection:

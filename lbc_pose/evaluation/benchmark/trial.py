@@ -10,10 +10,10 @@ import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.estimator import Estimator
+from lbc_pose.estimation.tally import cause_of
 from lbc_pose.evaluation.benchmark.clips import RENDERERS, Clip, Step
 from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
-from lbc_pose.evaluation.metrics import cause_of
 
 LEAD_IN_S = (0.6, 1.6)  # drawn, so that faults do not always begin at the once-a-second landmark check
 FAULT_S, RECOVERY_S = 2.0, 1.0
