@@ -68,6 +68,7 @@ class Emulator:
 
 class NoptelEmulator(Emulator):
     protocol = "noptel"
+    stops_to_miss = 0
 
     @staticmethod
     def packet(metres, *more_echoes):
@@ -77,6 +78,8 @@ class NoptelEmulator(Emulator):
         return body + bytes([sum(body) % 256 ^ 0x50])
 
     def obey(self, data):
+        data, lost = data.replace(b"\xc6\x96", b"", self.stops_to_miss), data.count(b"\xc6\x96")
+        self.stops_to_miss = max(self.stops_to_miss - lost, 0)
         start, stop = data.rfind(bytes.fromhex("cc0300009f")), data.rfind(bytes.fromhex("c696"))
         if start != stop:
             self.streaming = start > stop
@@ -85,7 +88,8 @@ class NoptelEmulator(Emulator):
 
 class LightWareEmulator(Emulator):
     protocol = "lightware"
-    product = b"SF20"
+    product = b"LW20"
+    requests_to_lose = frozenset()  # by command, once each
 
     @staticmethod
     def frame(command, data):
@@ -99,15 +103,24 @@ class LightWareEmulator(Emulator):
         )
 
     def power_cycle(self):
-        self.streaming, self.fields = False, None
+        self.streaming, self.fields, self.interface = False, None, None
 
     def obey(self, data):
         reply = b""
+        if self.interface is None:  # whatever comes first only selects the serial interface
+            self.interface = "serial"
+            return reply
         while len(data) >= 6:
             size = int.from_bytes(data[1:3], "little") // 64 + 5
             request, data = data[:size], data[size:]
             command, value = request[3], int.from_bytes(request[4:-2], "little")
             if _crc16(request[:-2]) != int.from_bytes(request[-2:], "little"):
+                continue
+            if self.interface == "serial":  # reading the name selects the protocol, and gets no answer
+                self.interface = "serial" if command else "lwnx"
+                continue
+            if command in self.requests_to_lose:
+                self.requests_to_lose -= {command}
                 continue
             if request[1] & 1 and command == 27:
                 self.fields = value

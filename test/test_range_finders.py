@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from range_emulators import LightWareEmulator, NoptelEmulator, Tf03Emulator
 
-from lbc_pose.devices import connection
+from lbc_pose.devices import connection, range_finders
 from lbc_pose.devices.range_finders import SerialRangeFinder
 from lbc_pose.devices.range_protocols import PROTOCOLS, LightWare, Noptel, lwnx_packet
 from lbc_pose.errors import InputError
@@ -91,12 +91,30 @@ def test_hostile_bytes_give_only_rep_117_values_in_bounded_memory(device):
         (Tf03Emulator, (180.0,), math.inf),
         (Tf03Emulator, (179.99,), 179.99),
         (Tf03Emulator, (50.0, 39), math.inf),
+        (Tf03Emulator, (50.0, 0), 50.0),
+        (Tf03Emulator, (180.0, 0), math.inf),
         (Tf03Emulator, (655.35,), math.nan),
         (Tf03Emulator, (0.0,), -math.inf),
     ],
 )
 def test_special_values_never_pass_as_ranges(device, arguments, expected):
     assert parser_for(device).feed(device.packet(*arguments)) == pytest.approx([expected], nan_ok=True)
+
+
+def test_no_strength_is_no_return_from_a_tf03_that_tells_strength():
+    stream = Tf03Emulator.packet(50.0, 40) + Tf03Emulator.packet(51.0, 0)
+    assert parser_for(Tf03Emulator).feed(stream) == [50.0, math.inf]
+
+
+def test_lightware_repeats_each_request_until_it_is_answered(tmp_path, monkeypatch):
+    monkeypatch.setattr(range_finders, "REPLY_S", 0.0)
+    with (
+        LightWareEmulator(tmp_path / "port") as device,
+        closing(SerialRangeFinder("lightware", str(device.link))) as finder,
+    ):
+        device.requests_to_lose = {0, 93, 27, 30}
+        assert read_until(finder, len)[0].range == 50.0
+        assert finder.connections == 1 and not device.requests_to_lose
 
 
 def test_commands_are_the_documented_bytes():
@@ -148,6 +166,7 @@ def test_restarts_a_device_that_lost_power_and_stops_it_on_closing(device, tmp_p
         emulator.power_cycle()
         read_until(finder, lambda _: "no data" in finder.problem)
         read_until(finder, len)
+        emulator.stops_to_miss = 2
         finder.close()
         deadline = time.monotonic() + 20
         while emulator.streaming and time.monotonic() < deadline:

@@ -12,6 +12,7 @@ from lbc_pose.measurements import NS_PER_S, RangeReading
 from lbc_pose.settings import unknown_name
 
 STALE_S = 0.5  # bytes left unread for this long cannot be stamped
+REPLY_S = 0.1  # a request unanswered for this long is sent again
 
 
 class SerialRangeFinder(ReconnectingDevice):
@@ -27,7 +28,7 @@ class SerialRangeFinder(ReconnectingDevice):
         self.min_range, self.max_range = self._protocol.min_range, self._protocol.max_range
         self._port = serial.Serial(baudrate=baud, timeout=POLL_S, write_timeout=POLL_S, exclusive=True)
         self._port.port = port
-        self._read_at = 0.0
+        self._read_at = self._sent_at = 0.0
         self._stamp_ns = 0
 
     def read(self) -> list[RangeReading]:
@@ -52,9 +53,10 @@ class SerialRangeFinder(ReconnectingDevice):
     def _receive(self) -> list[RangeReading]:
         if time.monotonic() - self._read_at > STALE_S:
             self._port.reset_input_buffer()
-        if self._protocol.outgoing:
-            self._port.write(self._protocol.outgoing)
-            self._protocol.outgoing = b""
+        overdue = time.monotonic() - self._sent_at > REPLY_S
+        if request := self._protocol.outgoing or (self._protocol.unanswered() if overdue else b""):
+            self._port.write(request)
+            self._protocol.outgoing, self._sent_at = b"", time.monotonic()
         data = self._port.read(1)
         data += self._port.read(self._port.in_waiting)
         now_ns, self._read_at = time.time_ns(), time.monotonic()

@@ -42,6 +42,10 @@ class RangeProtocol(ABC):
                 self.skipped_bytes += 1
         return ranges
 
+    def unanswered(self) -> bytes:
+        """The request to send again when its reply is overdue."""
+        return b""
+
     def _limited(self, metres: float) -> float:
         return math.inf if metres > self.max_range else -math.inf if metres < self.min_range else metres
 
@@ -63,7 +67,7 @@ class Noptel(RangeProtocol):
     """LRF and LRX modules. Of up to three echoes the strongest is taken: spray and haze give weak ones."""
 
     sync = b"\x59\xcc"
-    stop_command = b"\xc6\x96"
+    stop_command = 3 * b"\xc6\x96"  # a module that misses it goes on firing
     min_range, max_range = 1.0, 32_000.0  # bounds of the plausible; the reach depends on the model
     rates = (10, 1, 4, 20, 100, 200)
     FAULT = 0.5  # an error or the eye-safety limit; anything below is no return
@@ -115,8 +119,12 @@ class LightWare(RangeProtocol):
         ]
         super().__init__(rate)
 
+    def unanswered(self) -> bytes:
+        """After power-up one request only selects the serial interface, and the next only this protocol."""
+        return lwnx_packet(*self._requests[0]) if self._requests else b""
+
     def _greeting(self) -> bytes:
-        return 2 * lwnx_packet(self.NAME)  # after power-up the first bytes only select the serial interface
+        return self.unanswered()
 
     def _packet_size(self, start: bytearray) -> int:
         payload = int.from_bytes(start[1:3], "little") >> 6
@@ -142,8 +150,7 @@ class LightWare(RangeProtocol):
             raise InputError(f"the device is a LightWare {name!r}; only the SF20 and LW20 are supported")
         del self._requests[0]
         self.stop_command = lwnx_packet(self.STREAM, bytes(4))
-        if self._requests:
-            self.outgoing += lwnx_packet(*self._requests[0])
+        self.outgoing += self.unanswered()
 
 
 class BenewakeTf03(RangeProtocol):
@@ -153,6 +160,7 @@ class BenewakeTf03(RangeProtocol):
     min_range, max_range = 0.1, 179.99  # it reports no return as 180 m
     rates = (100,)
     MIN_STRENGTH = 40
+    _tells_strength = False  # older units leave its bytes at zero
 
     def _packet_size(self, start: bytearray) -> int:
         return 9
@@ -164,7 +172,12 @@ class BenewakeTf03(RangeProtocol):
         centimetres, strength = struct.unpack_from("<HH", packet, 2)
         if centimetres >= 0x8000:
             return math.nan
-        return math.inf if strength < self.MIN_STRENGTH else self._limited(centimetres / 100)
+        self._tells_strength |= strength > 0
+        return (
+            math.inf
+            if self._tells_strength and strength < self.MIN_STRENGTH
+            else self._limited(centimetres / 100)
+        )
 
 
 PROTOCOLS: dict[str, type[RangeProtocol]] = {"noptel": Noptel, "lightware": LightWare, "tf03": BenewakeTf03}
