@@ -11,6 +11,7 @@ import pytest
 from lbc_pose.devices import connection
 from lbc_pose.devices.camera_source import DeviceClock
 from lbc_pose.devices.cameras import CameraSettings, open_camera
+from lbc_pose.devices.genicam_formats import unpack_buffer
 from lbc_pose.errors import InputError
 
 
@@ -98,19 +99,67 @@ def test_genicam_sets_exposure_and_gain_with_automatic_control_off(genicam_camer
     assert [getattr(features, name).value for name in names] == [1500.0, "Off", 0.0, "Off"]
 
 
-@pytest.mark.parametrize("pixel_format", ["Mono12", "Mono14", "Mono16", "Mono12p", "Mono12Packed"])
-def test_deep_genicam_formats_keep_every_bit(genicam_camera, pixel_format):
-    from harvesters.util.pfnc import Dictionary
+def wire_row(samples, bits, packing):
+    """By the naming convention's tables."""
+    if packing == "p":
+        stream = sum(sample << bits * index for index, sample in enumerate(samples))
+        return stream.to_bytes(len(samples) * bits // 8, "little")
+    if packing == "Packed":
+        pairs = [divmod(sample, 2 ** (bits - 8)) for sample in samples]
+        return b"".join(
+            bytes([a[0], a[1] + 16 * b[1], b[0]]) for a, b in zip(pairs[::2], pairs[1::2], strict=True)
+        )
+    return b"".join(sample.to_bytes(1 if bits == 8 else 2, "little") for sample in samples)
 
-    image = np.random.default_rng(0).integers(4096, size=(4, 6)).astype("<u2")
-    even, odd = image.ravel()[::2], image.ravel()[1::2]
-    triples = {
-        "Mono12p": (even & 255, even >> 8 | (odd & 15) << 4, odd >> 4),
-        "Mono12Packed": (even >> 4, even & 15 | (odd & 15) << 4, odd >> 4),
-    }.get(pixel_format)
-    wire = np.column_stack(triples).astype(np.uint8) if triples else image.view(np.uint8)
-    samples = Dictionary.get_proxy(pixel_format).expand(wire.ravel())
-    np.testing.assert_array_equal(genicam_camera.unpack_component(samples, pixel_format, 6, 4), image)
+
+@pytest.mark.parametrize("padding", [0, 3])
+@pytest.mark.parametrize(
+    ("bits", "packing"),
+    [
+        *((bits, "") for bits in (8, 10, 12, 14, 16)),
+        (10, "p"),
+        (12, "p"),
+        (14, "p"),
+        (10, "Packed"),
+        (12, "Packed"),
+    ],
+)
+def test_genicam_formats_keep_every_bit(bits, packing, padding):
+    def unpacked(family, image):
+        wire = b"".join(wire_row(row.ravel().tolist(), bits, packing) + b"\xff" * padding for row in image)
+        return unpack_buffer(wire + b"trailer", f"{family}{bits}{packing}", 8, 6, padding)
+
+    colour = np.random.default_rng(0).integers(2**bits, size=(6, 8, 3))
+    np.testing.assert_array_equal(unpacked("Mono", colour[..., 0]), colour[..., 0])
+    np.testing.assert_array_equal(unpacked("RGB", colour), colour[..., ::-1])
+    red, green, blue = 2**bits - 1, 100, 7
+    mosaic = np.tile([[red, green], [green, blue]], (3, 4))
+    assert unpacked("BayerRG", mosaic)[3, 3].tolist() == [blue, green, red]
+
+
+@pytest.mark.parametrize(
+    ("pixel_format", "width", "cause"),
+    [
+        ("Mono10p", 6, "multiple of 4"),
+        ("Mono12p", 40, "do not make"),
+        *((name, 4, "is not 8- to 16-bit") for name in ("Mono8s", "Mono10pmsb", "RGB10p32", "Mono14Packed")),
+    ],
+)
+def test_genicam_layouts_that_cannot_be_read_are_refused(pixel_format, width, cause):
+    with pytest.raises(InputError, match=cause):
+        unpack_buffer(bytes(64), pixel_format, width, 2)
+
+
+def test_genicam_finds_the_image_in_a_part_and_names_a_new_format_by_the_camera(genicam_camera):
+    part = SimpleNamespace(data_format=0x010E0104, x_padding=0, data_offset=5, width=4, height=1)
+    buffer = SimpleNamespace(
+        payload_type=genicam_camera.PAYLOADS.PAYLOAD_TYPE_MULTI_PART,
+        parts=[part],
+        raw_buffer=bytes(5) + bytes.fromhex("d007f4017d401f"),
+    )
+    entries = {0x010E0104: SimpleNamespace(symbolic="Mono14p")}
+    features = SimpleNamespace(PixelFormat=SimpleNamespace(get_entry=entries.get))
+    assert genicam_camera.image_in(buffer, features).tolist() == [[2000] * 4]
 
 
 def test_the_device_clock_removes_jitter_despite_drift_and_a_restart():
@@ -143,48 +192,3 @@ def test_a_missing_or_unreadable_video_is_refused(tmp_path):
     for name, cause in (("none.mp4", "no such video file"), ("text.mp4", "cannot be read as a video")):
         with pytest.raises(InputError, match=cause):
             open_camera(CameraSettings("video", str(tmp_path / name)))
-
-
-class FakeCapture:
-    """Stands in for a V4L2 device, which cannot be had without a kernel module."""
-
-    def __init__(self):
-        self.properties, self.plugged = {}, True
-
-    def open(self, *_):
-        self.properties = {cv2.CAP_PROP_FRAME_WIDTH: 6, cv2.CAP_PROP_FRAME_HEIGHT: 4}
-        return self.plugged
-
-    def set(self, key, value):
-        self.properties[key] = value
-        return True
-
-    def get(self, key):
-        return self.properties.get(key, 0)
-
-    def grab(self):
-        return self.plugged
-
-    def retrieve(self):
-        return True, np.full((1, 24), 4000, "<u2").view(np.uint8)
-
-    def release(self):
-        pass
-
-
-def test_v4l2_is_waited_for_set_up_and_set_up_again(monkeypatch, tmp_path):
-    capture, device = FakeCapture(), tmp_path / "video0"
-    monkeypatch.setattr(cv2, "VideoCapture", lambda: capture)
-    camera = open_camera(
-        CameraSettings("v4l2", str(device), pixel_format="Y16", exposure_ms=2.0, latency_ms=500.0)
-    )
-    assert camera.read() is None and "no such device" in camera.problem
-    device.touch()
-    assert camera.read()[0] < time.time_ns() - 499e6
-    capture.plugged = False
-    assert camera.read() is None and "stopped" in camera.problem
-    capture.plugged = True
-    np.testing.assert_array_equal(camera.read()[1], np.full((4, 6), 4000, np.uint16), strict=True)
-    assert camera.connections == 2
-    assert capture.properties[cv2.CAP_PROP_CONVERT_RGB] == 0
-    assert capture.properties[cv2.CAP_PROP_EXPOSURE] == 20

@@ -1,7 +1,8 @@
 """Opens the camera that the settings name."""
 
 from lbc_pose.devices.camera_source import CameraSettings, CameraSource
-from lbc_pose.devices.opencv_cameras import V4l2Camera, VideoFile
+from lbc_pose.devices.v4l2_camera import V4l2Camera
+from lbc_pose.devices.video_file import VideoFile
 from lbc_pose.errors import InputError
 
 __all__ = ["CameraSettings", "CameraSource", "open_camera"]

@@ -1,6 +1,5 @@
 """Industrial and SWIR cameras, through harvesters and the vendor's GenTL producer."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -8,34 +7,15 @@ from typing import Any
 import numpy as np
 from genicam import genapi, gentl
 from harvesters.core import Harvester
+from harvesters.util.pfnc import dict_by_ints
 
 from lbc_pose.devices.camera_source import CameraSettings, CameraSource, StampedImage
 from lbc_pose.devices.connection import POLL_S
+from lbc_pose.devices.genicam_formats import unpack_buffer
 from lbc_pose.errors import InputError
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.images import ENCODINGS, unpack_image
 
-# The Pixel Format Naming Convention's families, by sensor_msgs' names. harvesters undoes any bit packing.
-FAMILIES = {
-    "Mono": "mono",
-    "RGB": "rgb",
-    "BGR": "bgr",
-    "RGBa": "rgba",
-    "BGRa": "bgra",
-    "BayerRG": "bayer_rggb",
-    "BayerBG": "bayer_bggr",
-    "BayerGR": "bayer_grbg",
-    "BayerGB": "bayer_gbrg",
-}
-
-
-def unpack_component(samples: np.ndarray, pixel_format: str, width: int, height: int) -> np.ndarray:
-    """A copy of a buffer's flat samples as an image. 10 to 14 bits stay in the low bits of 16."""
-    match = re.fullmatch(r"([A-Za-z]+)(8|10|12|14|16)(p|Packed)?", pixel_format)
-    encoding = f"{FAMILIES.get(match[1] if match else '')}{8 * samples.itemsize}"
-    if encoding not in ENCODINGS:
-        raise InputError(f"pixel format {pixel_format} is not 8- to 16-bit Mono, RGB, BGR or Bayer")
-    return unpack_image(samples.copy(), encoding, width, height, samples.nbytes // max(height, 1))
+PAYLOADS = gentl.PAYLOADTYPE_INFO_IDS
 
 
 class GenICamCamera(CameraSource):
@@ -72,17 +52,15 @@ class GenICamCamera(CameraSource):
         self._harvester, self._acquirer = Harvester(), None
 
     def _receive(self) -> StampedImage | None:
-        buffer = self._acquirer.try_fetch(timeout=POLL_S)
+        buffer = self._acquirer.try_fetch(timeout=POLL_S, is_raw=True)
         if buffer is None:
             return None
-        with buffer:
-            stamp_ns = self._stamp(self._device_ns(buffer.module))
-            parts = buffer.payload.components
-            if not parts or not hasattr(parts[0], "width"):
-                raise InputError("the camera sends no plain images: check pixel_format")
-            return stamp_ns, unpack_component(
-                parts[0].data, parts[0].data_format, parts[0].width, parts[0].height
+        try:
+            return self._stamp(self._device_ns(buffer)), image_in(
+                buffer, self._acquirer.remote_device.node_map
             )
+        finally:
+            buffer.parent.queue_buffer(buffer)
 
     def _device_ns(self, buffer: Any) -> int:
         """Producers offer nanoseconds, ticks or neither."""
@@ -91,6 +69,33 @@ class GenICamCamera(CameraSource):
         with suppress(gentl.GenericException):
             return buffer.timestamp * NS_PER_S // (self._ticks_per_s or NS_PER_S)
         return 0
+
+
+def image_in(buffer: Any, features: Any) -> np.ndarray:
+    """A producer may convert the image, so its word counts. Where it has none, the camera's does."""
+    if buffer.payload_type == PAYLOADS.PAYLOAD_TYPE_MULTI_PART:
+        source, names = buffer.parts[0], ("data_format", "x_padding", "data_offset")
+    elif buffer.payload_type in (
+        PAYLOADS.PAYLOAD_TYPE_JPEG,
+        PAYLOADS.PAYLOAD_TYPE_JPEG2000,
+        PAYLOADS.PAYLOAD_TYPE_H264,
+    ):
+        raise InputError("the camera sends compressed images: turn its compression off")
+    else:
+        source, names = buffer, ("pixel_format", "padding_x", "image_offset")
+
+    def told(name: str) -> int:
+        with suppress(gentl.GenericException):
+            return getattr(source, name)
+        return 0
+
+    code, padding, offset = map(told, names)
+    code = code or features.PixelFormat.get_int_value()
+    pixel_format = (
+        dict_by_ints.get(code) or features.PixelFormat.get_entry(code).symbolic
+    )  # it lacks newer ones
+    width, height = told("width") or features.Width.value, told("height") or features.Height.value
+    return unpack_buffer(memoryview(buffer.raw_buffer)[offset:], pixel_format, width, height, padding)
 
 
 def configure(features: Any, settings: CameraSettings) -> None:
