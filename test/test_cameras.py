@@ -11,7 +11,7 @@ import pytest
 from lbc_pose.devices import connection
 from lbc_pose.devices.camera_source import DeviceClock
 from lbc_pose.devices.cameras import CameraSettings, open_camera
-from lbc_pose.devices.genicam_formats import unpack_buffer
+from lbc_pose.devices.genicam_formats import FORMAT, unpack_buffer
 from lbc_pose.errors import InputError
 
 
@@ -148,6 +148,16 @@ def test_genicam_formats_keep_every_bit(bits, packing, padding):
 def test_genicam_layouts_that_cannot_be_read_are_refused(pixel_format, width, cause):
     with pytest.raises(InputError, match=cause):
         unpack_buffer(bytes(64), pixel_format, width, 2)
+
+
+def test_genicam_formats_take_the_bits_that_their_codes_declare(genicam_camera):
+    readable = {code: name for code, name in genicam_camera.dict_by_ints.items() if FORMAT.fullmatch(name)}
+    assert len(readable) > 60
+    for code, name in readable.items():
+        image_bytes = 8 * (code >> 16 & 0xFF)  # of 64 pixels
+        assert unpack_buffer(bytes(image_bytes), name, 8, 8).shape[:2] == (8, 8)
+        with pytest.raises(InputError, match="do not make"):
+            unpack_buffer(bytes(image_bytes - 1), name, 8, 8)
 
 
 def test_genicam_finds_the_image_in_a_part_and_names_a_new_format_by_the_camera(genicam_camera):

@@ -1,4 +1,4 @@
-"""The driver and the real OpenCV, on an emulated kernel device. That has to be preloaded, so in a process apart."""
+"""The driver and the real OpenCV on an emulated kernel device, preloaded into a process of its own."""
 
 import os
 import struct
@@ -9,6 +9,7 @@ from contextlib import closing
 from multiprocessing import get_context
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -17,7 +18,7 @@ from lbc_pose.devices.cameras import CameraSettings, open_camera
 from lbc_pose.errors import InputError
 
 FLOWING, STALLED, UNPLUGGED = range(3)
-STATE = struct.Struct("I4s6I")
+STATE = struct.Struct("I4s7I")
 
 
 @pytest.fixture(scope="module")
@@ -37,10 +38,10 @@ def device():
     return Path(os.environ["V4L2_EMULATOR"])
 
 
-def power_up(link=FLOWING, code=b"Y16 ", width=800, rate=60, padding=0):
+def power_up(link=FLOWING, code=b"Y16 ", width=800, rate=60, padding=0, frame=b""):
     device().touch()
     with device().open("r+b") as file:
-        file.write(STATE.pack(link, code, width, width * 3 // 4, rate, padding, 3, 50))
+        file.write(STATE.pack(link, code, width, width * 3 // 4, rate, padding, 3, 50, len(frame)) + frame)
 
 
 def opened(**settings):
@@ -64,13 +65,56 @@ def test_settings_reach_the_camera(emulated):
     settings = {"width": 200, "height": 150, "frame_rate": 30.0, "exposure_ms": 2.3, "latency_ms": 900.0}
     (stamp_ns, image), _, state = emulated(first_frame, pixel_format="grey", **settings)
     np.testing.assert_array_equal(image, np.tile(np.arange(200, dtype="u1"), (150, 1)), strict=True)
-    assert state[1:] == (b"GREY", 200, 150, 30, 0, 1, 23) and stamp_ns < time.time_ns() - 899e6
+    assert state[1:] == (b"GREY", 200, 150, 30, 0, 1, 23, 0) and stamp_ns < time.time_ns() - 899e6
 
 
 def test_colour_is_converted(emulated):
     (_, image), _, _ = emulated(first_frame, pixel_format="YUYV")
     assert image.shape == (600, 800, 3)
     assert image[599, [16, 235]].tolist() == [[0, 0, 0], [255, 255, 255]]  # video's black and white
+
+
+def images_of(code, frames):
+    with opened() as camera:
+        images = []
+        for frame in frames:
+            power_up(code=code, width=200, frame=frame)
+            images.append((stamped := camera.read()) and stamped[1])
+        return images
+
+
+ORANGE = np.full((150, 200, 3), (20, 120, 220), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("code", "frame"),
+    [
+        (b"BA81", np.tile(np.uint8([[20, 120], [120, 220]]), (75, 100)).tobytes()),
+        (b"GBRG", np.tile(np.uint8([[120, 20], [220, 120]]), (75, 100)).tobytes()),
+        (b"GRBG", np.tile(np.uint8([[120, 220], [20, 120]]), (75, 100)).tobytes()),
+        (b"NV12", bytes([135] * 30_000 + [69, 179] * 7500)),
+        (b"NV21", bytes([135] * 30_000 + [179, 69] * 7500)),
+        (b"YU12", bytes([135] * 30_000 + [69] * 7500 + [179] * 7500)),
+        (b"YV12", bytes([135] * 30_000 + [179] * 7500 + [69] * 7500)),
+        (b"UYVY", bytes([69, 135, 179, 135] * 15_000)),
+        (b"RGB3", ORANGE[..., ::-1].tobytes()),
+        (b"BGR3", ORANGE.tobytes()),
+        (b"XR24", bytes([20, 120, 220, 0] * 30_000)),
+        (b"MJPG", cv2.imencode(".jpg", ORANGE)[1].tobytes()),
+    ],
+    ids=lambda value: value[:4].decode() if len(value) == 4 else "",
+)
+def test_colours_keep_their_channels(emulated, code, frame):
+    [image] = emulated(images_of, code=code, frames=[frame])
+    np.testing.assert_allclose(image, ORANGE, atol=2)
+
+
+def test_a_damaged_jpeg_is_dropped_and_the_last_image_is_not_repeated(emulated):
+    jpeg = cv2.imencode(".jpg", np.random.default_rng(0).integers(256, size=(150, 200, 3), dtype="u1"))[
+        1
+    ].tobytes()
+    images = emulated(images_of, code=b"MJPG", frames=[jpeg, bytes(500), jpeg[: len(jpeg) // 2], jpeg])
+    assert [image is None for image in images] == [False, True, True, False]
 
 
 @pytest.mark.parametrize(

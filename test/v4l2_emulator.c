@@ -1,5 +1,6 @@
 // A V4L2 camera for LD_PRELOAD, written to the kernel's header and manual. The device is the plain file that
-// V4L2_EMULATOR names. Its first bytes are the camera's state, which outlives a close; the buffers follow.
+// V4L2_EMULATOR names. Its first bytes are the camera's state, which outlives a close. Then come the
+// `given` bytes of a frame, if the camera is to keep its format and send that frame, and then the buffers.
 // As a real driver does, it answers a request that it cannot meet with the nearest that it can.
 #include <errno.h>
 #include <linux/videodev2.h>
@@ -11,7 +12,7 @@
 
 enum { FLOWING, STALLED, UNPLUGGED };
 enum { BUFFER_BYTES = 1 << 20 };
-static struct { __u32 link, format, width, height, rate, padding, automatic, exposure; } camera;
+static struct { __u32 link, format, width, height, rate, padding, automatic, exposure, given; } camera;
 static __u32 queued, sequence;
 
 static int is_camera(int fd) {
@@ -20,16 +21,20 @@ static int is_camera(int fd) {
          ours.st_dev == theirs.st_dev && pread(fd, &camera, sizeof camera, 0) > 0;
 }
 
-static __u32 row_bytes(void) { return camera.width * (camera.format == V4L2_PIX_FMT_GREY ? 1 : 2) + camera.padding; }
+static __u32 row_bytes(void) {
+  return camera.width * (camera.given || camera.format == V4L2_PIX_FMT_GREY ? 1 : 2) + camera.padding;
+}
 
 static void describe(struct v4l2_buffer *buffer) {
-  buffer->length = buffer->bytesused = row_bytes() * camera.height;
+  buffer->length = BUFFER_BYTES;
+  buffer->bytesused = camera.given ? camera.given : row_bytes() * camera.height;
   buffer->m.offset = (buffer->index + 1) * BUFFER_BYTES;
 }
 
 // A sample is its column's number in 8 bits, and 4000 more in 16.
 static void expose(int fd, __u32 offset) {
-  unsigned char row[2048];
+  static unsigned char row[BUFFER_BYTES];
+  if (camera.given) return (void)pwrite(fd, row, pread(fd, row, camera.given, sizeof camera), offset);
   for (__u32 x = 0; x < camera.width; x++)
     if (camera.format == V4L2_PIX_FMT_GREY) row[x] = x;
     else if (camera.format == V4L2_PIX_FMT_YUYV) row[2 * x] = x, row[2 * x + 1] = 128;
@@ -47,8 +52,9 @@ static int answer(int fd, __u32 request, void *argument) {
       ((struct v4l2_capability *)argument)->capabilities = V4L2_CAP_VIDEO_CAPTURE | V4L2_CAP_STREAMING;
       return 0;
     case VIDIOC_S_FMT:
-      camera.format = pix->pixelformat;
-      if (camera.format != V4L2_PIX_FMT_Y16 && camera.format != V4L2_PIX_FMT_GREY) camera.format = V4L2_PIX_FMT_YUYV;
+      if (!camera.given)
+        camera.format = pix->pixelformat == V4L2_PIX_FMT_Y16 || pix->pixelformat == V4L2_PIX_FMT_GREY
+                            ? pix->pixelformat : V4L2_PIX_FMT_YUYV;
       camera.width = pix->width > 700 ? 800 : pix->width > 400 ? 640 : 200;
       camera.height = camera.width * 3 / 4;  // falls through
     case VIDIOC_G_FMT:

@@ -16,6 +16,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.measurements import NS_PER_S
 
 PAYLOADS = gentl.PAYLOADTYPE_INFO_IDS
+COMPRESSED = (PAYLOADS.PAYLOAD_TYPE_JPEG, PAYLOADS.PAYLOAD_TYPE_JPEG2000, PAYLOADS.PAYLOAD_TYPE_H264)
 
 
 class GenICamCamera(CameraSource):
@@ -40,6 +41,8 @@ class GenICamCamera(CameraSource):
         # On the main thread, harvesters would replace the program's handler for Ctrl-C with its own.
         with ThreadPoolExecutor(1) as thread:
             self._acquirer = thread.submit(self._harvester.create, chosen[0]).result()
+        if len(self._acquirer.data_streams) != 1:
+            raise InputError("the camera must have exactly one data stream")
         features = self._acquirer.remote_device.node_map
         configure(features, self.settings)
         tick_rate = getattr(features, "GevTimestampTickFrequency", None)  # elsewhere a tick is a nanosecond
@@ -56,9 +59,8 @@ class GenICamCamera(CameraSource):
         if buffer is None:
             return None
         try:
-            return self._stamp(self._device_ns(buffer)), image_in(
-                buffer, self._acquirer.remote_device.node_map
-            )
+            stamp_ns = self._stamp(self._device_ns(buffer))
+            return stamp_ns, image_in(buffer, self._acquirer.remote_device.node_map)
         finally:
             buffer.parent.queue_buffer(buffer)
 
@@ -75,11 +77,7 @@ def image_in(buffer: Any, features: Any) -> np.ndarray:
     """A producer may convert the image, so its word counts. Where it has none, the camera's does."""
     if buffer.payload_type == PAYLOADS.PAYLOAD_TYPE_MULTI_PART:
         source, names = buffer.parts[0], ("data_format", "x_padding", "data_offset")
-    elif buffer.payload_type in (
-        PAYLOADS.PAYLOAD_TYPE_JPEG,
-        PAYLOADS.PAYLOAD_TYPE_JPEG2000,
-        PAYLOADS.PAYLOAD_TYPE_H264,
-    ):
+    elif buffer.payload_type in COMPRESSED:
         raise InputError("the camera sends compressed images: turn its compression off")
     else:
         source, names = buffer, ("pixel_format", "padding_x", "image_offset")
@@ -91,9 +89,8 @@ def image_in(buffer: Any, features: Any) -> np.ndarray:
 
     code, padding, offset = map(told, names)
     code = code or features.PixelFormat.get_int_value()
-    pixel_format = (
-        dict_by_ints.get(code) or features.PixelFormat.get_entry(code).symbolic
-    )  # it lacks newer ones
+    # Cameras may use old names (RGB10Packed is not packed), so the table goes first. It lacks new codes.
+    pixel_format = dict_by_ints.get(code) or features.PixelFormat.get_entry(code).symbolic
     width, height = told("width") or features.Width.value, told("height") or features.Height.value
     return unpack_buffer(memoryview(buffer.raw_buffer)[offset:], pixel_format, width, height, padding)
 

@@ -173,11 +173,8 @@ class BenewakeTf03(RangeProtocol):
         if centimetres >= 0x8000:
             return math.nan
         self._tells_strength |= strength > 0
-        return (
-            math.inf
-            if self._tells_strength and strength < self.MIN_STRENGTH
-            else self._limited(centimetres / 100)
-        )
+        weak = self._tells_strength and strength < self.MIN_STRENGTH
+        return math.inf if weak else self._limited(centimetres / 100)
 
 
 PROTOCOLS: dict[str, type[RangeProtocol]] = {"noptel": Noptel, "lightware": LightWare, "tf03": BenewakeTf03}

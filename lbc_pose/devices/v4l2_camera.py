@@ -1,4 +1,4 @@
-"""V4L2 cameras, through OpenCV. It reports success for settings that the driver changed, so each is read back."""
+"""V4L2 cameras, through OpenCV. It does not tell when a driver changes a setting, so each is read back."""
 
 import fcntl
 import math
@@ -14,23 +14,23 @@ from lbc_pose.devices.camera_source import CameraSettings, CameraSource, Stamped
 from lbc_pose.devices.connection import POLL_S
 from lbc_pose.errors import InputError
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.images import unpack_image
+from lbc_pose.recordings.images import decode_image, unpack_image
 
 # From linux/videodev2.h: the numbers of two requests, and the fields that we read of their structures.
 GET_FORMAT, GET_PARAMETERS = 4, 21
-FORMATS = {
-    1: struct.Struct("I0P2I4s4xI180x"),
-    9: struct.Struct("I0P2I4s12xI172x"),
-}  # in one plane, in several
+ONE_PLANE, MANY_PLANES = 1, 9
+FORMATS = {ONE_PLANE: struct.Struct("I0P2I4s4xI180x"), MANY_PLANES: struct.Struct("I0P2I4s12xI172x")}
 PARAMETERS = struct.Struct("I8x2I184x")
 EXPOSURE_MANUAL = 1
 EXPOSURE_UNITS_PER_MS = 10
 
-# Read raw, as OpenCV's conversion to BGR would cut them to 8 bits.
-GREY_FORMATS = {"GREY": "mono8", "Y10": "mono16", "Y12": "mono16", "Y16": "mono16"}
+# OpenCV's conversion would cut deep grey to 8 bits, and version 4.11 loses the shape of BGR.
+RAW_FORMATS = {"GREY": "mono8", "Y10": "mono16", "Y12": "mono16", "Y16": "mono16", "BGR3": "bgr8"}
+# Also read raw: for a damaged one, OpenCV gives the previous image again, which would get a new stamp.
+JPEG_FORMATS = ("MJPG", "JPEG")
 # OpenCV takes rows to follow each other without padding. Compressed formats have no rows.
 BYTES_PER_PIXEL = {
-    **dict.fromkeys(("MJPG", "JPEG", "S910"), 0),
+    **dict.fromkeys((*JPEG_FORMATS, "S910"), 0),
     **dict.fromkeys(("GREY", "BA81", "GBRG", "GRBG", "NV12", "NV21", "YU12", "YV12", "411P"), 1),
     **dict.fromkeys(("Y10", "Y12", "Y16", "YUYV", "UYVY"), 2),
     **dict.fromkeys(("BGR3", "RGB3"), 3),
@@ -87,6 +87,8 @@ class V4l2Camera(CameraSource):
     def _connect(self) -> None:
         if not Path(self.name).exists():
             raise InputError("no such device")
+        if not os.access(self.name, os.R_OK | os.W_OK):
+            raise InputError("permission denied: join the video group")
         settings = self.settings
         own = self._own_mode = self._own_mode or current_mode(self.name)
         if not self._capture.open(self.name, cv2.CAP_V4L2):
@@ -99,8 +101,8 @@ class V4l2Camera(CameraSource):
                 settings.frame_rate or own.frame_rate,
             )
         )
-        if self._mode.pixel_format in GREY_FORMATS:
-            self._set("raw grey output", cv2.CAP_PROP_CONVERT_RGB, 0)
+        if self._mode.pixel_format in (*RAW_FORMATS, *JPEG_FORMATS):
+            self._set("raw output", cv2.CAP_PROP_CONVERT_RGB, 0)
         if settings.exposure_ms:
             self._set("manual exposure", cv2.CAP_PROP_AUTO_EXPOSURE, EXPOSURE_MANUAL)
             self._set("exposure_ms", cv2.CAP_PROP_EXPOSURE, settings.exposure_ms, EXPOSURE_UNITS_PER_MS)
@@ -146,9 +148,13 @@ class V4l2Camera(CameraSource):
         if not retrieved or image is None:
             return None
         pixel_format, width, height = self._mode[:3]
-        if pixel_format in GREY_FORMATS:  # OpenCV may give the raw buffer as one row of bytes
+        if pixel_format in JPEG_FORMATS:
+            with suppress(InputError):
+                return stamp_ns, decode_image(image)
+            return None
+        if pixel_format in RAW_FORMATS:  # OpenCV may give the raw buffer as one row of bytes
             row_bytes = width * BYTES_PER_PIXEL[pixel_format]
-            image = unpack_image(image, GREY_FORMATS[pixel_format], width, height, row_bytes)
+            image = unpack_image(image, RAW_FORMATS[pixel_format], width, height, row_bytes)
         return stamp_ns, image
 
 
