@@ -27,7 +27,7 @@ from lbc_pose.nodes.range_finder import RangeFinderNode
 from lbc_pose.nodes.sensors import listen_to_ranges
 from lbc_pose.nodes.sources import SourceSettings
 from lbc_pose.recordings.bag_writer import MeasurementBagWriter
-from lbc_pose.recordings.calibration import write_camera
+from lbc_pose.recordings.calibration import write_camera, write_laser
 from lbc_pose.recordings.messages import stamp_ns_of
 from lbc_pose.settings import setting
 
@@ -210,13 +210,15 @@ def test_a_genicam_camera_streams_through_the_node(tmp_path):
     [("noptel", NoptelEmulator, 0.0), ("lightware", LightWareEmulator, 130.0), ("tf03", Tf03Emulator, 180.0)],
 )
 def test_the_range_finder_node_follows_rep_117_and_reconnects(tmp_path, protocol, emulator, no_return):
+    write_laser(laser := tmp_path / "laser.yaml", Laser(sigma=0.25))
     with (
         emulator(tmp_path / "port", distance=42.5) as device,
-        rig({RangeFinderNode: {"protocol": protocol, "port": str(device.link)}}) as test,
+        rig({RangeFinderNode: {"protocol": protocol, "port": str(device.link), "laser": str(laser)}}) as test,
     ):
         ranges = test.messages(topics.RANGE)
         first = test.until(lambda: ranges)[0]
         assert first.min_range < first.range == 42.5 < first.max_range and first.header.frame_id == "laser"
+        assert getattr(first, "variance", 0.0625) == 0.0625  # Humble's has none
         device.unplug()
         assert test.diagnosis(str(device.link)).hardware_id == str(device.link)
         device.distance = no_return

@@ -54,8 +54,10 @@ def camera_info_message(camera: Camera) -> CameraInfo:
     return CameraInfo(**vars(fields))
 
 
-def range_message(reading: RangeReading, frame_id: str, min_range: float, max_range: float) -> Range:
-    return Range(
+def range_message(
+    reading: RangeReading, frame_id: str, min_range: float, max_range: float, variance: float = 0.0
+) -> Range:
+    message = Range(
         header=header(reading.stamp_ns, frame_id),
         radiation_type=Range.INFRARED,
         field_of_view=BEAM_WIDTH,
@@ -63,6 +65,9 @@ def range_message(reading: RangeReading, frame_id: str, min_range: float, max_ra
         max_range=max_range,
         range=float(reading.range),
     )
+    if hasattr(message, "variance"):  # not in Humble
+        message.variance = variance
+    return message
 
 
 def imu_message(sample: ImuSample, frame_id: str) -> Imu:

@@ -40,8 +40,9 @@ class RangeFinderNode(BaseNode):
         settings = self.settings
         self._ranges = self.output(RANGE)
         self._device: SerialRangeFinder | None = None
-        self._last_range = math.nan
+        self._last_range, self._limits = math.nan, PLAYED_LIMITS
         laser = settings.load_laser()
+        self._variance = float(laser.sigma**2) if laser else 0.0  # zero is "unknown"
         if laser:
             TransformOutput(self, static=True).publish(
                 self.now_ns(), settings.camera_frame, settings.laser_frame, camera_from_beam(laser)
@@ -72,14 +73,17 @@ class RangeFinderNode(BaseNode):
 
     def _on_readings(self, readings: list[RangeReading]) -> None:
         for reading in readings:
-            self._ranges.publish(range_message(reading, self.settings.laser_frame, *self._limits))
+            self._publish(reading)
             self._last_range = reading.range
 
     def _play(self, measurement: RangeReading | ImuSample, truth: Pose | None) -> None:
         if isinstance(measurement, ImuSample):
             self._imu.publish(imu_message(measurement, self.settings.body_frame))
         else:
-            self._ranges.publish(range_message(measurement, self.settings.laser_frame, *PLAYED_LIMITS))
+            self._publish(measurement)
+
+    def _publish(self, reading: RangeReading) -> None:
+        self._ranges.publish(range_message(reading, self.settings.laser_frame, *self._limits, self._variance))
 
 
 NODE = RangeFinderNode
