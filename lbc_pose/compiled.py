@@ -5,17 +5,16 @@ from Python. A `helper` is compiled into the kernels that use it, and otherwise 
 are tuples, or go into arrays that the caller owns.
 """
 
-import hashlib
-import re
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
-from pathlib import Path
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, register_jitable, type_callable
+
+from lbc_pose.code_cache import CodeCache
 
 # Sums may be reordered, so that loops use vector instructions. NaN and infinity keep their meaning.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
@@ -27,9 +26,8 @@ def compiled(signatures: Sequence[Any] = (), **options: Any) -> Callable[[Callab
     """`numba.njit` with a cache. `signatures` are compiled now, and then no others."""
 
     def decorate(function: Callable) -> Any:
-        dispatcher = njit(cache=True, **options)(function)
-        # Numba would watch the function's own file only, and after an update run stale code from the others.
-        dispatcher._cache._cache_file._source_stamp = sources_digest(Path(function.__code__.co_filename))
+        dispatcher = njit(**options)(function)
+        dispatcher._cache = CodeCache(function)
         for signature in signatures:
             dispatcher.compile(signature)
         if signatures:
@@ -44,18 +42,6 @@ def kernel_for(signatures: Sequence[Any]) -> Callable[[Callable], Any]:
 
 
 kernel = kernel_for(())
-
-
-@cache
-def sources_digest(path: Path, root: Path = Path(__file__).parents[1]) -> str:
-    """Of a module and all of ours that it imports, however indirectly."""
-    source = path.read_bytes()
-    digest = hashlib.sha256(source)
-    for module, first_name in re.findall(r"^from (lbc_pose\S*) import (\w*)", source.decode(), re.MULTILINE):
-        imported = root.joinpath(*module.split("."))
-        imported = imported / first_name if imported.is_dir() else imported
-        digest.update(sources_digest(imported.with_suffix(".py"), root).encode())
-    return digest.hexdigest()
 
 
 def scratch(shape: tuple[int, ...], dtype: type = float) -> np.ndarray:

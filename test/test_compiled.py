@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numba import errors
 
-from lbc_pose.compiled import helper, kernel, scratch, sources_digest
+from lbc_pose.compiled import helper, kernel, scratch
 from lbc_pose.geometry.small_matrices import median
 
 
@@ -31,20 +31,6 @@ def test_scratch_starts_as_zeros_on_every_call_as_it_does_in_python():
 def test_a_kernel_that_would_allocate_is_refused():
     with pytest.raises((errors.NumbaError, RuntimeError), match="NRT"):
         kernel(lambda values: (2 * values)[0])(np.ones(3))
-
-
-def test_compiled_code_is_stale_once_a_module_that_it_draws_on_has_changed(tmp_path):
-    (package := tmp_path / "lbc_pose").mkdir()
-    (package / "top.py").write_text("from lbc_pose.middle import (\n    work,\n)\n")
-    (package / "middle.py").write_text("from lbc_pose import bottom\n")
-
-    def digest_with(bottom, unrelated):
-        (package / "bottom.py").write_text(bottom)
-        (package / "unrelated.py").write_text(unrelated)
-        sources_digest.cache_clear()
-        return sources_digest(package / "top.py", tmp_path)
-
-    assert digest_with("A = 1", "B = 1") == digest_with("A = 1", "B = 2") != digest_with("A = 2", "B = 2")
 
 
 def test_the_median_is_the_upper_one():
