@@ -12,6 +12,13 @@ from lbc_pose.nodes.observer import Observer
 from lbc_pose.nodes.runner import started
 
 
+def wait_until(condition, step, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        step()
+
+
 class Rig:
     def __init__(self, executor, nodes):
         self.executor = executor

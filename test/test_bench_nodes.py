@@ -9,6 +9,7 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from ros_support import wait_until
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
@@ -21,13 +22,6 @@ from lbc_pose.nodes.runner import started
 from lbc_pose.nodes.supervisor import Supervisor
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.resources import share_directory
-
-
-def wait_until(condition, step, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        step()
 
 
 def test_the_gimbal_node_moves_by_name_and_obeys_its_services():

@@ -1,4 +1,4 @@
-"""How every node's process is set up: discovery range, DDS profile, threads, allocator and lifetime."""
+"""How every node's process is set up: discovery range, DDS profile, logs, threads, allocator and lifetime."""
 
 import ctypes
 import os
@@ -6,6 +6,8 @@ import select
 import signal
 import threading
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
 
 from lbc_pose.resources import share_directory
 
@@ -33,14 +35,36 @@ def prepare_process() -> None:
     keep_freed_memory()
 
 
+def log_arguments() -> list[str]:
+    """ROS does not start without its log folder. Where that is read-only, the console and /rosout must do."""
+    ros_home = os.environ.get("ROS_HOME") or "~/.ros"
+    try:
+        folder = Path(os.environ.get("ROS_LOG_DIR") or f"{ros_home}/log").expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError):  # the second for a user without a home
+        return ["--ros-args", "--disable-external-lib-logs"]
+    os.environ["ROS_LOG_DIR"] = str(folder)  # ROS finds "~" only through HOME, which a service may lack
+    return []
+
+
 def end_with_launcher() -> None:
-    """A launcher that is killed cannot stop its nodes, which would go on steering the aircraft."""
+    """A launcher that is killed cannot stop its nodes, which would go on steering the aircraft.
+
+    Its terminal's signals stop a node in order too, so that the laser is told to stop.
+    """
+
+    def stop(*_: object) -> None:
+        os.kill(os.getpid(), signal.SIGTERM)
 
     def watch(process_id: int) -> None:
         with suppress(ProcessLookupError):
             select.select([os.pidfd_open(process_id)], [], [])
-        os.kill(os.getpid(), signal.SIGTERM)
+        stop()
 
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as `nohup` leaves it
+            signal.signal(number, stop)
     if LAUNCHER in os.environ:
         threading.Thread(target=watch, args=[int(os.environ[LAUNCHER])], daemon=True).start()
 

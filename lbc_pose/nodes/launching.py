@@ -12,6 +12,7 @@ from launch_ros.actions import Node
 
 from lbc_pose.errors import InputError
 from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
+from lbc_pose.nodes.supervisor import Lives
 from lbc_pose.resources import share_directory
 from lbc_pose.settings import limits_of, make_settings, plain, setting
 
@@ -69,11 +70,13 @@ def _node(graph: Graph, process: Process) -> Any:
         output="screen",
         respawn=graph.options.respawn,
         respawn_delay=RESPAWN_DELAY_S,
-        on_exit=partial(_stop_if_final, graph, process),
+        on_exit=partial(_stop_if_final, graph, process, Lives(process.executable)),
     )
 
 
-def _stop_if_final(graph: Graph, process: Process, event: Any, context: Any) -> Any:
-    if not context.is_shutdown and (process.is_final(event.returncode) or not graph.options.respawn):
+def _stop_if_final(graph: Graph, process: Process, lives: Lives, event: Any, context: Any) -> Any:
+    if not context.is_shutdown and (
+        process.is_final(event.returncode) or not graph.options.respawn or lives.lose_one()
+    ):
         return Shutdown(reason=f"{process.executable} has ended")
     return None

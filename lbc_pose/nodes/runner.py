@@ -15,7 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from lbc_pose.errors import InputError
 from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.environment import EXIT_BAD_INPUT, end_with_launcher, prepare_process
+from lbc_pose.nodes.environment import EXIT_BAD_INPUT, end_with_launcher, log_arguments, prepare_process
 
 
 @contextmanager
@@ -24,6 +24,7 @@ def started(
 ) -> Iterator[tuple[Executor, list[Any]]]:
     """Connected nodes, one of each class, and the executor to spin them with."""
     prepare_process()
+    arguments = [*(sys.argv if arguments is None else arguments), *log_arguments()]
     with ExitStack() as stack:
         context = rclpy.Context()
         # rclpy's own handlers would end ROS before the nodes have stopped their devices.

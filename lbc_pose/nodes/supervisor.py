@@ -13,6 +13,29 @@ from typing import Any
 from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
 
 STOP_TIMEOUT_S = 8.0
+PROVEN_S = 60.0
+MAX_FALSE_STARTS = 5
+
+
+class Lives:
+    """Of one process. Once it has run for `PROVEN_S`, the aircraft may be flying: it is never given up."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._born_at = time.monotonic()
+        self._deaths, self._proven = 0, False
+
+    def lose_one(self) -> bool:
+        """Whether that was the last, which is then said."""
+        now = time.monotonic()
+        self._proven |= now - self._born_at >= PROVEN_S
+        self._born_at, self._deaths = now, self._deaths + 1
+        if self._proven or self._deaths < MAX_FALSE_STARTS:
+            return False
+        print(
+            f"lbc-pose: {self._name} died soon after each of {self._deaths} starts; stopping", file=sys.stderr
+        )
+        return True
 
 
 class Supervisor:
@@ -24,6 +47,7 @@ class Supervisor:
         self._graph, self._log = graph, log
         self._processes = graph.processes
         self._died_at: dict[str, float] = {}
+        self._lives = {process.executable: Lives(process.executable) for process in self._processes}
 
     def __enter__(self) -> Supervisor:
         for process in self._processes:
@@ -51,6 +75,8 @@ class Supervisor:
             if process.is_final(status) or not self._graph.options.respawn:
                 return int(status != 0)
             if time.monotonic() - self._died_at.setdefault(name, time.monotonic()) >= RESPAWN_DELAY_S:
+                if self._lives[name].lose_one():
+                    return 1
                 print(f"lbc-pose: {name} ended with status {status}; starting it again", file=sys.stderr)
                 del self._died_at[name]
                 self._start(process)
