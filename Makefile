@@ -8,10 +8,10 @@ INSTALLED := .venv/installed-$(EXTRAS)
 
 venv: $(INSTALLED)
 
-# pip writes INSTALLER after a package's files. One that was interrupted before that must not count as installed.
-$(INSTALLED): setup.py constraints.txt
+# pip writes INSTALLER after a package's files, and venv writes activate last: what lacks them was interrupted.
+$(INSTALLED): setup.py constraints.txt .python-version
 	@for info in $(PACKAGES)/*.dist-info; do test -f "$$info/INSTALLER" || rm -rf "$$info"; done
-	test -f $(BIN)/activate && test -d $(PACKAGES)/pip-*.dist-info || $(PYTHON) -m venv .venv
+	test -f $(BIN)/activate && test -x $(BIN)/$(notdir $(PYTHON)) || $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	touch '$@'
 
