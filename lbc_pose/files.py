@@ -1,10 +1,15 @@
 """File plumbing shared by every reader and writer."""
 
+import fcntl
 import os
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,6 +18,10 @@ import yaml
 from lbc_pose.errors import InputError
 
 MAX_YAML_BYTES = 4 << 20
+SCRATCH_PREFIX, SCRATCH_SUFFIX, SCRATCH_LOCK = ".lbc_pose-", ".partial", ".lock"
+
+# Within `written_together`: the scratch file of each finished path, and what removes their folders.
+_finished: ContextVar[tuple[dict[Path, Path], ExitStack] | None] = ContextVar("finished", default=None)
 
 
 class _Loader(yaml.SafeLoader):
@@ -37,15 +46,57 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node
 
 
 @contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder, locked while in use. If its process is killed, the next one in `parent` removes it."""
+    _remove_abandoned(parent.absolute())
+    with (
+        TemporaryDirectory(SCRATCH_SUFFIX, SCRATCH_PREFIX, parent) as name,
+        Path(name, "new").open("w") as lock,
+    ):
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        Path(lock.name).rename(Path(name, SCRATCH_LOCK))  # so nobody finds it before it is held
+        yield Path(name)
+
+
+@cache  # once a folder, which may hold an image for every frame
+def _remove_abandoned(parent: Path) -> None:
+    for folder in parent.glob(f"{SCRATCH_PREFIX}*{SCRATCH_SUFFIX}"):
+        with suppress(OSError), (folder / SCRATCH_LOCK).open("r+") as lock:  # in use, or another user's
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(folder)
+
+
+@contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a scratch path (same suffix) that replaces `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
-    try:
+    """Yield a scratch path for a file or folder, which replaces `path` only if the block succeeds."""
+    with ExitStack() as stack:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            scratch = stack.enter_context(scratch_folder(path.parent)) / path.name
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}") from error
         yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+        with written_together() as (finished, clean_up):
+            finished[path] = scratch
+            clean_up.push(stack.pop_all())
+
+
+@contextmanager
+def written_together() -> Iterator[tuple[dict[Path, Path], ExitStack]]:
+    """No `atomic_path` that ends in this block takes effect until all of the block has succeeded."""
+    if outer := _finished.get():
+        yield outer
+        return
+    finished: dict[Path, Path] = {}
+    with ExitStack() as clean_up:
+        clean_up.callback(_finished.reset, _finished.set((finished, clean_up)))
+        yield finished, clean_up
+        for path in filter(Path.is_file, finished):  # or a power loss could take the old and the new
+            with finished[path].open("rb") as file:
+                os.fsync(file)
+        # New names first: only they can need space, or find a folder in their way.
+        for path in sorted(finished, key=Path.is_file):
+            finished[path].replace(path)
 
 
 def drop_unfinished_line(path: Path) -> None:

@@ -13,7 +13,7 @@ from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.evaluation.metrics import exceeds_limits, pose_error
-from lbc_pose.files import atomic_path
+from lbc_pose.files import atomic_path, written_together
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import log_rotation
 from lbc_pose.measurements import NS_PER_S, Frame, RangeReading
@@ -30,6 +30,7 @@ SUSPECT_DEG = 1.0
 STEPPING_DECK = FilterSettings(deck_jerk_sigma=10.0)
 
 
+@written_together()
 def score_bench(folder: Path, ship: Ship) -> dict[str, Any]:
     """Writes truth.tum and bench.json into the folder, and returns the latter."""
     setup, rows = Setup.read(folder), read_rows(folder)

@@ -10,6 +10,7 @@ from tqdm import tqdm
 from lbc_pose.cli.options import add_settings, given_settings
 from lbc_pose.errors import InputError
 from lbc_pose.measurements import Frame
+from lbc_pose.nodes.supervisor import stop_on_hangup
 from lbc_pose.recordings.bag_writer import MeasurementBagWriter
 from lbc_pose.recordings.calibration import read_camera, read_laser
 from lbc_pose.recordings.sequence import SequenceWriter
@@ -56,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    stop_on_hangup()
     ship = Ship.load(arguments.ship)
     scenario = _scenario(arguments, ship)
     approach = Approach(ship, scenario, RENDERERS[arguments.renderer](ship, scenario))

@@ -1,5 +1,6 @@
 """A video of the overlay."""
 
+import os
 from pathlib import Path
 
 import cv2
@@ -28,9 +29,14 @@ class OverlayVideo(Output):
         self._path, self._ship = path, ship
         super().__init__()
         self._scratch = self._stack.enter_context(atomic_path(path))
+        # On a full disk both libraries would print a line for every frame.
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+        self._stack.callback(
+            cv2.utils.logging.setLogLevel, cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+        )
         self._writer = cv2.VideoWriter()
         self._stack.callback(self._writer.release)
-        self._size = (0, 0)
+        self._size, self._count = (0, 0), 0
         self._waiting: list[tuple[int, np.ndarray]] = []
 
     def add(self, frame: Frame, estimate: Estimate) -> None:
@@ -42,12 +48,16 @@ class OverlayVideo(Output):
 
     def _finish(self) -> None:
         self._flush()
+        self._writer.release()
+        if _frames_in(self._scratch) != self._count:  # OpenCV's writer raises no error
+            raise InputError(f"{self._path} could not be written whole: is the disk full?")
 
     def _flush(self) -> None:
         if self._waiting and not self._writer.isOpened():
             self._open()
         for _, image in self._waiting:
             self._writer.write(image if image.shape[1::-1] == self._size else cv2.resize(image, self._size))
+        self._count += len(self._waiting)
         self._waiting.clear()
 
     def _open(self) -> None:
@@ -59,3 +69,8 @@ class OverlayVideo(Output):
         codec = cv2.VideoWriter.fourcc(*CODECS[self._path.suffix.lower()])
         if not self._writer.open(str(self._scratch.absolute()), cv2.CAP_FFMPEG, codec, rate, self._size):
             raise InputError(f"{self._path}: OpenCV cannot write this video")
+
+
+def _frames_in(path: Path) -> int:
+    """By the index, which is written last and only if every write before it has succeeded."""
+    return int(cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT))

@@ -1,7 +1,6 @@
 """Writes MCAP bags of standard messages."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Final
 
 import numpy as np
@@ -19,6 +18,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.enums import CompressionFormat, CompressionMode
 
 from lbc_pose.errors import InputError
+from lbc_pose.files import atomic_path
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame, Laser, Measurement, RangeReading
 from lbc_pose.recordings import filling
@@ -67,13 +67,9 @@ class BagWriter(Output):
     def __init__(self, folder: Path, compress: bool = False) -> None:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} exists already: choose a new folder for the bag")
-        self._folder = folder.resolve()
-        self._folder.parent.mkdir(parents=True, exist_ok=True)
         super().__init__()
-        scratch = self._stack.enter_context(TemporaryDirectory(".partial", ".", self._folder.parent))
-        self._writer = Writer(
-            Path(scratch, self._folder.name), version=BAG_VERSION, storage_plugin=StoragePlugin.MCAP
-        )
+        scratch = self._stack.enter_context(atomic_path(folder.resolve()))
+        self._writer = Writer(scratch, version=BAG_VERSION, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(
             CompressionMode.STORAGE if compress else CompressionMode.NONE, CompressionFormat.ZSTD
         )
@@ -84,7 +80,6 @@ class BagWriter(Output):
 
     def _finish(self) -> None:
         self._writer.close()
-        self._writer.path.replace(self._folder)
 
     def write(self, topic: str, message: Any, stamp_ns: int) -> None:
         """Recording time never goes back, so that players keep the order of writing."""

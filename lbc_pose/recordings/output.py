@@ -3,6 +3,8 @@
 from contextlib import ExitStack
 from typing import Any, Self
 
+from lbc_pose.files import written_together
+
 
 class Output:
     """A context manager. `_finish` runs only if the block succeeds; `_stack` unwinds either way."""
@@ -17,7 +19,7 @@ class Output:
         if error[0] is not None:
             self._stack.__exit__(*error)
             return
-        with self._stack:
+        with written_together(), self._stack:
             self._finish()
 
     def _finish(self) -> None:

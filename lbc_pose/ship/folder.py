@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lbc_pose.files import write_yaml
+from lbc_pose.files import write_yaml, written_together
 from lbc_pose.ship.mesh import Mesh, save_mesh
 from lbc_pose.ship.model import FORMAT_VERSION
 from lbc_pose.ship.sector import Sector
 
 
+@written_together()
 def write_ship(
     folder: Path,
     mesh_name: str,

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from lbc_pose.errors import InputError
-from lbc_pose.files import atomic_path
+from lbc_pose.files import atomic_path, written_together
 from lbc_pose.perception.patches import CROP_SIDE, CROP_STRIDE, OVERVIEW_STRIDE
 from lbc_pose.training.examples import Batch, Examples
 from lbc_pose.training.feed import batches
@@ -84,6 +84,7 @@ class Trainer:
                     self._save()
                     saved_at = time.monotonic()
 
+    @written_together()
     def export(self, folder: Path) -> None:
         self._networks.eval().cpu()
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lbc_pose.files import atomic_path
+from lbc_pose.files import atomic_path, written_together
 
 FORMAT_VERSION = 1
 PRINTED_FAILURES = 40
@@ -45,6 +45,7 @@ class Outcome:
             parts.append("\n".join([f"Failures ({len(self.failures)}; the JSON file has all):", *shown]))
         return "\n\n".join(parts)
 
+    @written_together()
     def save(self, stem: Path, settings: dict[str, Any]) -> None:
         content = {"format_version": FORMAT_VERSION, "settings": settings, **asdict(self)}
         # JSON has no NaN or infinity; reading them back as null removes them at any depth.
