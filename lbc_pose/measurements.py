@@ -43,7 +43,7 @@ class RangeReading:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ImuSample:
-    """In the aircraft's body frame (forward, left, up), as in sensor_msgs/Imu."""
+    """In the aircraft's body frame (forward, left, up), as in sensor_msgs/Imu. NaN where the IMU has none."""
 
     stamp_ns: int
     angular_velocity: np.ndarray

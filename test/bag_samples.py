@@ -4,9 +4,9 @@ import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.enums import CompressionFormat, CompressionMode
 
-from lbc_pose.recordings.bag_storage import typestore
-from lbc_pose.recordings.bag_writer import stamped
-from lbc_pose.recordings.filling import fill_camera_info
+from lbc_pose.recordings.bag_storage import TRANSFORMS, typestore
+from lbc_pose.recordings.bag_writer import blank, stamped
+from lbc_pose.recordings.filling import fill_camera_info, fill_transform
 
 
 def image_message(pixels, encoding, stamp_ns=0, padding=0, big_endian=False):
@@ -30,6 +30,14 @@ def range_message(metres, stamp_ns=0, frame_id="beam"):
     message = stamped("sensor_msgs/msg/Range", stamp_ns, frame_id)
     message.min_range, message.max_range, message.range = 1.0, 5000.0, metres
     return message
+
+
+def transforms_message(*links):
+    """Each link is (parent, child, parent_from_child)."""
+    transforms = [blank("geometry_msgs/msg/TransformStamped") for _ in links]
+    for transform, link in zip(transforms, links, strict=True):
+        fill_transform(transform, 0, *link)
+    return typestore().types[TRANSFORMS](transforms)
 
 
 def write_bag(folder, messages, storage="MCAP", compression="NONE", store=None):

@@ -56,6 +56,30 @@ def test_order_of_arrival_does_not_matter(flown):
     np.testing.assert_allclose(fed(shuffled)[1][-1].pose.minus(fed(tracks)[1][-1].pose), 0, atol=1e-9)
 
 
+def test_a_gyro_is_used_without_an_accelerometer(ship, flown):
+    pose_filter = PoseFilter()
+    for sample in Approach(ship, Scenario(seed=3, world=EXACT, imu_rate=200.0, max_frames=62)).imu_samples():
+        pose_filter.add_imu(replace(sample, specific_force=np.full(3, np.nan)))
+    assert not any(pose_filter.update(track).imu_fault for track, _ in flown[:60])
+    unaided, (later, truth) = fed(track for track, _ in flown[:60])[0], flown[60]
+    with_gyro, without = (each.predict(later.stamp_ns) for each in (pose_filter, unaided))
+    assert np.linalg.norm(with_gyro.pose.minus(truth)[:2]) < 0.6 * np.linalg.norm(
+        without.pose.minus(truth)[:2]
+    )
+
+
+@pytest.mark.parametrize("absent", [("angular_velocity",), ("angular_velocity", "specific_force")])
+def test_an_imu_without_a_gyro_is_named_and_still_gives_the_deck_s_attitude(ship, flown, absent):
+    pose_filter, landing, tracks = PoseFilter(), LandingGuidance(), [track for track, _ in flown[:20]]
+    for sample in Approach(ship, Scenario(seed=3, world=EXACT, imu_rate=200.0, max_frames=20)).imu_samples():
+        for consumer in (pose_filter, landing):
+            consumer.add_imu(replace(sample, **dict.fromkeys(absent, np.full(3, np.nan))))
+    *_, last = map(pose_filter.update, tracks)
+    assert last.imu_fault == "the IMU gives no angular velocity"
+    np.testing.assert_allclose(last.pose.minus(fed(tracks)[1][-1].pose), 0, atol=1e-12)
+    assert abs(landing.compute(last).values["deck_pitch"]) < np.radians(3)
+
+
 def test_a_looping_bag_starts_afresh(flown):
     _, estimates = fed([track for track, _ in flown[:30]] * 2)
     np.testing.assert_allclose(estimates[-1].pose.minus(estimates[29].pose), 0, atol=1e-12)

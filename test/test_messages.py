@@ -9,6 +9,7 @@ from bag_samples import image_message, info_message, range_message
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.recordings.bag_writer import blank
+from lbc_pose.recordings.filling import fill_imu
 from lbc_pose.recordings.messages import camera_of, image_of, imu_of, range_of
 
 CAMERA = Camera(640, 480, 800.0, 810.0, 320.5, 239.0, "plumb_bob", (-0.1, 0.02, 0.0, 0.0, 0.0))
@@ -128,6 +129,26 @@ def test_unusable_camera_info_is_refused():
 )
 def test_ranges_follow_rep_117(sent, read):
     assert range_of(range_message(sent)).range == pytest.approx(read, nan_ok=True)
+
+
+@pytest.mark.parametrize("absent", ["angular_velocity", "linear_acceleration"])
+def test_an_imu_s_absent_field_is_not_zero_and_stays_absent(absent):
+    message, again = blank("sensor_msgs/msg/Imu"), blank("sensor_msgs/msg/Imu")
+    message.angular_velocity.x, message.linear_acceleration.z = 0.5, 9.0
+    getattr(message, f"{absent}_covariance")[0] = -1
+    sample = imu_of(message)
+    expected = {"angular_velocity": [0.5, 0, 0], "linear_acceleration": [0, 0, 9], absent: [np.nan] * 3}
+    np.testing.assert_array_equal([sample.angular_velocity, sample.specific_force], [*expected.values()])
+    fill_imu(again, sample)
+    assert [name for name in expected if getattr(again, f"{name}_covariance")[0] == -1] == [absent]
+
+
+@pytest.mark.parametrize("w", [0.95, 2.0, np.nan])
+def test_an_imu_s_quaternion_must_be_of_unit_length(w):
+    message = blank("sensor_msgs/msg/Imu")
+    message.orientation.w = w
+    with pytest.raises(InputError, match=f"not of unit length, but of {w:g}"):
+        imu_of(message)
 
 
 def test_an_imu_without_orientation_has_none():

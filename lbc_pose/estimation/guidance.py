@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lbc_pose.estimation.results import Estimate
-from lbc_pose.estimation.sensors.inertial import TOO_SLOW
+from lbc_pose.estimation.sensors.inertial import NO_GYRO, TOO_SLOW
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
 from lbc_pose.geometry.rotation import euler_of, skew
 from lbc_pose.measurements import NS_PER_S, ImuSample
@@ -115,7 +115,7 @@ class LandingGuidance:
             seconds = offsets[0] / closing
             put("time_to_touchdown", seconds, (variances[0] + seconds**2 * closing_variance) / closing**2)
         if (
-            estimate.imu_fault in ("", TOO_SLOW)
+            estimate.imu_fault in ("", TOO_SLOW, NO_GYRO)
             and (attitude := self._attitude(estimate.stamp_ns)) is not None
         ):
             roll, pitch, _ = euler_of(attitude @ ship_from_aircraft.rotation.T)

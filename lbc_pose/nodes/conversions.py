@@ -15,16 +15,23 @@ from std_msgs.msg import Header
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.measurements import NS_PER_S, ImuSample, RangeReading
+from lbc_pose.measurements import ImuSample, RangeReading
 from lbc_pose.nodes.diagnostics import OK, status_message
-from lbc_pose.recordings.filling import fill_camera_info, fill_imu, fill_pose, fill_twist, fill_uncertain_pose
+from lbc_pose.recordings.filling import (
+    fill_camera_info,
+    fill_imu,
+    fill_pose,
+    fill_twist,
+    fill_uncertain_pose,
+    split_stamp,
+)
 from lbc_pose.recordings.images import encoding_of
 
 BEAM_WIDTH = 1e-3  # radians; only RViz uses it
 
 
 def time_message(stamp_ns: int) -> Time:
-    seconds, nanoseconds = divmod(stamp_ns, NS_PER_S)
+    seconds, nanoseconds = split_stamp(stamp_ns)
     return Time(sec=seconds, nanosec=nanoseconds)
 
 

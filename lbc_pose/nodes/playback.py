@@ -164,6 +164,8 @@ class FramePlayback(Playback):
         return not late
 
     def _after_lap(self) -> Iterator[Callable[[], None] | None]:
+        for fault in getattr(self._source, "faults", ()):
+            self._node.get_logger().error(fault)
         if self._loop:
             yield self._begin
         else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
 from sensor_msgs.msg import Imu, Range
 
 from lbc_pose.errors import InputError
@@ -32,8 +31,6 @@ def listen_to_imu(node: BaseNode, add: Callable[[ImuSample], None]) -> None:
         frame_id, sample = message.header.frame_id, imu_of(message)
         if not is_body_frame(frame_id):
             raise InputError(f"not used: its frame {frame_id!r} is not forward, left, up")
-        if not np.isfinite(sample.angular_velocity + sample.specific_force).all():
-            raise InputError("not used: a value is not finite")
         add(sample)
 
     entry = node.listen(as_sensor(IMU), receive)

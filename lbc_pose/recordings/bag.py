@@ -1,10 +1,10 @@
 """A bag as a recording: finds the topics and puts their messages in the order of their stamps."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,14 @@ import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Laser
-from lbc_pose.recordings.bag_files import Topic
+from lbc_pose.recordings.bag_files import BagItem, Topic
 from lbc_pose.recordings.bag_storage import TRANSFORMS, BagStorage
 from lbc_pose.recordings.bag_topics import choose_topics
+from lbc_pose.recordings.bag_transforms import StaticTransforms
+from lbc_pose.recordings.bag_video import is_video, with_pictures
 from lbc_pose.recordings.calibration import read_camera, read_laser
+from lbc_pose.recordings.h264 import image_of_picture
 from lbc_pose.recordings.messages import (
     camera_of,
     image_of,
@@ -40,15 +42,6 @@ OVERDUE_NS = 2 * NS_PER_S
 MAX_WAITING_MESSAGES = 10_000
 
 
-@dataclass(slots=True)
-class _Waiting:
-    topic: Topic
-    logged_ns: int
-    stamp_ns: int
-    message: Any  # an InputError if it could not be read
-    size: int
-
-
 class BagRecording(Recording):
     def __init__(self, path: Path, options: RecordingOptions) -> None:
         super().__init__()
@@ -57,14 +50,28 @@ class BagRecording(Recording):
         try:
             self.topics = choose_topics(self._storage.counts, options)
             self.frame_count = self._storage.counts[self.topics.image]
-            self.frame_id = self._first(self.topics.image).header.frame_id
+            first_image = self._first(self.topics.image)
+            self.frame_id = first_image.header.frame_id
+            self._is_video = is_video(self.topics.image, first_image)
             self._first_info = self._first(self.topics.info) if self.topics.info else None
+            static = [
+                each
+                for each in self._storage.counts
+                if each.kind == TRANSFORMS and each.name.endswith("tf_static")
+            ]
+            self._transforms = StaticTransforms(
+                chain(*map(self._messages, static)), options.body_frame, self.notes
+            )
+            self.mounting = self._transforms.camera_mounting(self.frame_id)
             if self.topics.range:
                 laser_path = options.laser or (find_file(path, LASER) if path.is_dir() else None)
                 self.laser = read_laser(laser_path) if laser_path else self._recorded_laser(self.topics.range)
-            if self.topics.imu and not is_body_frame(self._first(self.topics.imu).header.frame_id):
-                self.notes.append(f"{self.topics.imu.name} is not used: its frame is not forward, left, up")
+            imu = self.topics.imu
+            if imu and not is_body_frame(self._first(imu).header.frame_id):
+                self.notes.append(f"{imu.name} is not used: its frame is not forward, left, up")
                 self.topics = self.topics._replace(imu=None)
+            elif imu:
+                self._in_body_frame = self._transforms.imu_mounting(self._first(imu).header.frame_id)
         except InputError as error:
             raise InputError(f"{path}: {'; '.join([str(error), *self.notes[:1]])}") from error
         self._rectified = is_rectified(self.topics.image.name)
@@ -83,32 +90,34 @@ class BagRecording(Recording):
             elif item.topic == self.topics.range:
                 yield replace(range_of(item.message), stamp_ns=item.stamp_ns)
             else:
-                yield imu_of(item.message)
+                yield item.message
 
-    def _frame(self, item: _Waiting, info: Any, source: str) -> StoredFrame | BadFrame:
+    def _frame(self, item: BagItem, info: Any, source: str) -> StoredFrame | BadFrame:
         if isinstance(item.message, InputError):
             return BadFrame(item.stamp_ns, f"{source}: {item.message}")
         try:
             camera: Camera = self._fixed_camera or camera_of(info, self._rectified)
         except InputError as error:
             return BadFrame(item.stamp_ns, f"{source}: {error}; give a calibration with --camera")
-        return StoredFrame(item.stamp_ns, camera, source, partial(image_of, item.message))
+        load = partial(image_of_picture if self._is_video else image_of, item.message)
+        return StoredFrame(item.stamp_ns, camera, source, load)
 
-    def _in_stamp_order(self) -> Iterator[_Waiting]:
-        frames: deque[_Waiting] = deque()
-        others: list[_Waiting] = []
+    def _in_stamp_order(self) -> Iterator[BagItem]:
+        frames: deque[BagItem] = deque()
+        others: list[BagItem] = []
 
-        def release_frame() -> list[_Waiting]:
+        def release_frame() -> list[BagItem]:
             frame = frames.popleft()
-            due: list[_Waiting] = []
-            waiting: list[_Waiting] = []
+            due: list[BagItem] = []
+            waiting: list[BagItem] = []
             for item in others:
                 is_due = item.stamp_ns <= frame.stamp_ns or abs(frame.logged_ns - item.logged_ns) > OVERDUE_NS
                 (due if is_due else waiting).append(item)
             others[:] = waiting
             return [*sorted(due, key=lambda item: item.stamp_ns), frame]
 
-        for item in self._read():
+        items = self._read()
+        for item in with_pictures(items, self.topics.image, self.notes) if self._is_video else items:
             while frames and (
                 abs(item.logged_ns - frames[0].logged_ns) > LOOK_AHEAD_NS
                 or len(frames) > min(MAX_WAITING_FRAMES, MAX_WAITING_BYTES / (frames[0].size + 1))
@@ -121,10 +130,11 @@ class BagRecording(Recording):
             yield from release_frame()
         yield from others
 
-    def _read(self) -> Iterator[_Waiting]:
+    def _read(self) -> Iterator[BagItem]:
         """Everything but the truth, which goes straight to `_truth`."""
-        damaged = 0
+        damaged, refused, first_causes = 0, Counter[str](), dict[str, InputError]()
         for topic, logged_ns, data in self._storage.messages([topic for topic in self.topics if topic]):
+            message = None
             try:
                 message = self._storage.deserialise(topic, data)
                 stamp_ns = stamp_ns_of(message.header)
@@ -132,16 +142,24 @@ class BagRecording(Recording):
                     self._truth.add(
                         stamp_ns, pose_values(pose_from(message.pose.position, message.pose.orientation))
                     )
+                elif topic == self.topics.imu:
+                    yield BagItem(topic, logged_ns, stamp_ns, self._in_body_frame(imu_of(message)), len(data))
                 else:
                     shift_ns = self._range_shift_ns() if topic == self.topics.range else 0
-                    yield _Waiting(topic, logged_ns, stamp_ns + shift_ns, message, len(data))
+                    yield BagItem(topic, logged_ns, stamp_ns + shift_ns, message, len(data))
             except InputError as error:
                 if topic == self.topics.image:
-                    yield _Waiting(topic, logged_ns, logged_ns, error, 0)
-                else:
+                    yield BagItem(topic, logged_ns, logged_ns, error, 0)
+                elif message is None:
                     damaged += 1
+                else:
+                    refused[topic.name] += 1
+                    first_causes.setdefault(topic.name, error)
         if damaged:
             self.notes.append(f"damaged messages left out: {damaged}")
+        self.faults = [
+            f"{name}: {first_causes[name]} (messages left out: {n})" for name, n in refused.items()
+        ]
 
     def _messages(self, topic: Topic) -> Iterator[Any]:
         """Those that can be read. Stops at the last one, not at the end of the bag."""
@@ -161,16 +179,8 @@ class BagRecording(Recording):
         reading = self._first(topic)
         variance = getattr(reading, "variance", 0.0)
         laser = Laser(sigma=float(np.sqrt(variance))) if 0 < variance < np.inf else Laser()
-        parents: dict[str, tuple[str, Pose]] = {}
-        for static in self._storage.counts:
-            if static.kind == TRANSFORMS and static.name.endswith("tf_static"):
-                for link in (link for message in self._messages(static) for link in message.transforms):
-                    parent_from_child = pose_from(link.transform.translation, link.transform.rotation)
-                    parents[link.child_frame_id] = link.header.frame_id, parent_from_child
-        camera_root, root_from_camera = _to_root(self.frame_id, parents)
-        laser_root, root_from_laser = _to_root(reading.header.frame_id, parents)
-        camera_from_laser = root_from_camera.inverse() @ root_from_laser
-        if camera_root == laser_root and camera_from_laser.rotation[2, 0] > 0.5:
+        camera_from_laser = self._transforms.between(self.frame_id, reading.header.frame_id)
+        if camera_from_laser and camera_from_laser.rotation[2, 0] > 0.5:
             return replace(
                 laser, origin=camera_from_laser.translation, direction=camera_from_laser.rotation[:, 0].copy()
             )
@@ -178,12 +188,3 @@ class BagRecording(Recording):
             f"neither {LASER} nor /tf_static gives the beam: it is taken to lie on the optical axis"
         )
         return laser
-
-
-def _to_root(frame: str, parents: dict[str, tuple[str, Pose]]) -> tuple[str, Pose]:
-    root_from_frame = Pose.identity()
-    for _ in parents:  # bounded, as a recorded tree may hold a loop
-        if frame in parents:
-            frame, parent_from_child = parents[frame]
-            root_from_frame = parent_from_child @ root_from_frame
-    return frame, root_from_frame

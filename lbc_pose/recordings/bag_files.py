@@ -5,8 +5,9 @@ import struct
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
 import apsw
 from rosbags import rosbag1
@@ -24,6 +25,15 @@ class Topic(NamedTuple):
 
 
 RawMessage = tuple[Topic, int, bytes]  # with the time at which it was recorded
+
+
+@dataclass(slots=True)
+class BagItem:
+    topic: Topic
+    logged_ns: int
+    stamp_ns: int
+    message: Any  # or the ImuSample or video picture in it; an InputError if it could not be read
+    size: int
 
 
 class BagFile(Protocol):

@@ -2,11 +2,14 @@
 
 import re
 import sys
+import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
+from types import SimpleNamespace
 from typing import Any
 
 from rosbags.serde import SerdeError
@@ -14,7 +17,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from lbc_pose.errors import InputError
-from lbc_pose.files import read_yaml
+from lbc_pose.files import read_yaml, scratch_folder
 from lbc_pose.recordings.bag_files import BagFile, McapFile, RawMessage, Ros1File, SqliteFile, Topic
 
 if sys.version_info >= (3, 14):
@@ -23,6 +26,16 @@ else:
     from backports import zstd
 
 RANGE, TRANSFORMS = "sensor_msgs/msg/Range", "tf2_msgs/msg/TFMessage"
+FFMPEG_PACKET, FOXGLOVE_VIDEO = (
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket",
+    "foxglove_msgs/msg/CompressedVideo",
+)
+_OTHER_TYPES = {
+    TRANSFORMS: "geometry_msgs/TransformStamped[] transforms",
+    FFMPEG_PACKET: "std_msgs/Header header, int32 width, int32 height, string encoding, uint64 pts, "
+    "uint8 flags, bool is_bigendian, uint8[] data",
+    FOXGLOVE_VIDEO: "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format",
+}
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _FILE_NAME = re.compile(r"(?P<bag>.+?)(_(?P<part>\d+))?\.(?P<format>mcap|db3|bag)(\.zstd)?", re.IGNORECASE)
 
@@ -34,8 +47,8 @@ def is_bag(path: Path) -> bool:
 @cache
 def typestore(ros1: bool = False) -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
-    if TRANSFORMS not in store.types:
-        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TRANSFORMS))
+    for kind in _OTHER_TYPES.keys() - store.types.keys():
+        store.register(get_types_from_msg(_OTHER_TYPES[kind].replace(", ", "\n"), kind))
     return store
 
 
@@ -44,7 +57,9 @@ class BagStorage:
 
     def __init__(self, path: Path, notes: list[str]) -> None:
         self._notes = notes
-        self._scratch = TemporaryDirectory(prefix="lbc_pose-")
+        stack = ExitStack()
+        self._scratch = stack.enter_context(scratch_folder(Path(gettempdir())))
+        weakref.finalize(self, stack.close)
         self._files: dict[str, BagFile] = {}
         for file in self._list_files(path):
             try:
@@ -67,6 +82,16 @@ class BagStorage:
                 self._note(f"{name} is damaged or was cut short; it is read up to that point", error)
 
     def deserialise(self, topic: Topic, data: bytes) -> Any:
+        """Video messages come with the fields of a CompressedImage."""
+        message = self._deserialise(topic, data)
+        if topic.kind == FFMPEG_PACKET:
+            return SimpleNamespace(header=message.header, format=message.encoding, data=message.data)
+        if topic.kind == FOXGLOVE_VIDEO:
+            header = SimpleNamespace(stamp=message.timestamp, frame_id=message.frame_id)
+            return SimpleNamespace(header=header, format=message.format, data=message.data)
+        return message
+
+    def _deserialise(self, topic: Topic, data: bytes) -> Any:
         store = typestore(self._ros1)
         try:
             if self._ros1:
@@ -93,11 +118,10 @@ class BagStorage:
         return sorted(present.values(), key=lambda file: int(files[file]["part"] or 0))
 
     def _open(self, path: Path) -> BagFile:
-        scratch = Path(self._scratch.name)
         if path.suffix == ".zstd":
-            path = self._unpack(path, scratch / path.stem)
+            path = self._unpack(path, self._scratch / path.stem)
         if path.suffix.lower() == ".db3":
-            return SqliteFile(path, scratch)
+            return SqliteFile(path, self._scratch)
         return McapFile(path) if path.suffix.lower() == ".mcap" else Ros1File(path)
 
     def _unpack(self, packed: Path, target: Path) -> Path:

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from lbc_pose.errors import InputError
 from lbc_pose.recordings.bag_files import Topic
+from lbc_pose.recordings.bag_storage import typestore
 from lbc_pose.recordings.recording import RecordingOptions
 
 MAX_LISTED = 12
 NOT_CAMERAS = ("overlay", "detector/image", "compressedDepth")  # the first two are our own graph's
+TRANSPORTS = ("/compressed", "/ffmpeg", "/foxglove")  # image_transport's copies of a topic, the best first
+IMAGE_TYPES = ("Image", "CompressedImage", "FFMPEGPacket", "CompressedVideo")
 
 
 class Topics(NamedTuple):
@@ -24,15 +27,16 @@ def choose_topics(topics: Collection[Topic], options: RecordingOptions) -> Topic
     names = {topic.name for topic in topics}
 
     def is_original(name: str) -> bool:
-        copy = name.endswith("/compressed") and name.removesuffix("/compressed") in names
-        return not copy and not name.removesuffix("/compressed").endswith(NOT_CAMERAS)
+        base = _without_transport(name)
+        best = next(base + transport for transport in ("", *TRANSPORTS) if base + transport in names)
+        return name == best and not base.endswith(NOT_CAMERAS)
 
-    image = _choose(topics, ("Image", "CompressedImage"), "image", options.image_topic, is_original)
+    image = _choose(topics, IMAGE_TYPES, "image", options.image_topic, is_original)
     if image is None:
         raise InputError(f"the bag has no images; its topics are: {_listed(topics)}")
     info = None
     if not options.camera:
-        beside_image = f"{image.name.removesuffix('/compressed').rpartition('/')[0]}/camera_info"
+        beside_image = f"{_without_transport(image.name).rpartition('/')[0]}/camera_info"
         info_name = options.info_topic or (beside_image if beside_image in names else None)
         info = _choose(topics, ("CameraInfo",), "info", info_name)
         if info is None:
@@ -50,6 +54,10 @@ def choose_topics(topics: Collection[Topic], options: RecordingOptions) -> Topic
     )
 
 
+def _without_transport(name: str) -> str:
+    return name.rpartition("/")[0] if name.endswith(TRANSPORTS) else name
+
+
 def _choose(
     topics: Collection[Topic],
     kinds: tuple[str, ...],
@@ -57,8 +65,11 @@ def _choose(
     name: str | None,
     is_candidate: Callable[[str], bool] = lambda name: True,
 ) -> Topic | None:
-    full_names = {f"{package}_msgs/msg/{kind}" for package in ("sensor", "geometry") for kind in kinds}
-    typed = [topic for topic in topics if topic.kind in full_names]
+    typed = [
+        topic
+        for topic in topics
+        if topic.kind in typestore().types and topic.kind.rpartition("/")[2] in kinds
+    ]
     if name:
         for topic in typed:
             if topic.name.lstrip("/") == name.lstrip("/"):

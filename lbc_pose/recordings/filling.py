@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lbc_pose.errors import InputError
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
@@ -16,8 +17,16 @@ if TYPE_CHECKING:
     from lbc_pose.estimation.guidance import Guidance
 
 
+def split_stamp(stamp_ns: int) -> tuple[int, int]:
+    """Seconds and nanoseconds, as ROS 2 messages hold them."""
+    seconds, nanoseconds = divmod(int(stamp_ns), NS_PER_S)
+    if not -(2**31) <= seconds < 2**31:
+        raise InputError(f"the stamp {seconds} s does not fit a ROS message, whose time ends in January 2038")
+    return seconds, nanoseconds
+
+
 def fill_header(header: Any, stamp_ns: int, frame_id: str) -> None:
-    header.stamp.sec, header.stamp.nanosec = divmod(int(stamp_ns), NS_PER_S)
+    header.stamp.sec, header.stamp.nanosec = split_stamp(stamp_ns)
     header.frame_id = frame_id
 
 
@@ -47,12 +56,16 @@ def fill_camera_info(message: Any, camera: Camera) -> None:
 
 
 def fill_imu(message: Any, sample: ImuSample) -> None:
-    fill_vector(message.angular_velocity, sample.angular_velocity)
-    fill_vector(message.linear_acceleration, sample.specific_force)
-    if sample.world_from_body is None:
-        message.orientation_covariance[0] = -1.0
-    else:
-        fill_vector(message.orientation, quaternion_of(sample.world_from_body))
+    attitude = sample.world_from_body
+    for field, values in (
+        ("angular_velocity", sample.angular_velocity),
+        ("linear_acceleration", sample.specific_force),
+        ("orientation", np.full(4, np.nan) if attitude is None else quaternion_of(attitude)),
+    ):
+        if np.isfinite(values).all():
+            fill_vector(getattr(message, field), values)
+        else:
+            getattr(message, f"{field}_covariance")[0] = -1.0
 
 
 def camera_from_beam(laser: Laser) -> Pose:

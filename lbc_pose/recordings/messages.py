@@ -8,10 +8,11 @@ import numpy as np
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.geometry.rotation import rotation_of
 from lbc_pose.measurements import NS_PER_S, ImuSample, RangeReading
 from lbc_pose.recordings.calibration import camera_from_matrix
+from lbc_pose.recordings.h264 import is_h264
 from lbc_pose.recordings.images import decode_image, unpack_image
+from lbc_pose.recordings.trajectory import attitude_of, check_quaternion
 
 
 def stamp_ns_of(header: Any) -> int:
@@ -23,6 +24,8 @@ def image_of(message: Any) -> np.ndarray:
     if hasattr(message, "encoding"):
         size = message.width, message.height, message.step
         return unpack_image(message.data, message.encoding, *size, bool(message.is_bigendian))
+    if is_h264(message.format):
+        raise InputError("H.264 is read from bags only: give the nodes a raw, JPEG or PNG topic")
     if "compressedDepth" in message.format:
         raise InputError("the topic holds depth images, not camera images")
     image = decode_image(message.data)
@@ -64,14 +67,23 @@ def range_of(message: Any) -> RangeReading:
 
 
 def imu_of(message: Any) -> ImuSample:
-    orientation = _components(message.orientation, "xyzw")
-    oriented = message.orientation_covariance[0] != -1 and abs(np.linalg.norm(orientation) - 1) < 0.1
+    """A covariance that starts with -1 marks its field as absent."""
+    oriented = message.orientation_covariance[0] != -1
     return ImuSample(
         stamp_ns_of(message.header),
-        _components(message.angular_velocity),
-        _components(message.linear_acceleration),
-        rotation_of(orientation) if oriented else None,
+        _imu_vector(message, "angular_velocity"),
+        _imu_vector(message, "linear_acceleration"),
+        attitude_of(_components(message.orientation, "xyzw")) if oriented else None,
     )
+
+
+def _imu_vector(message: Any, field: str) -> np.ndarray:
+    if getattr(message, f"{field}_covariance")[0] == -1:
+        return np.full(3, np.nan)
+    vector = _components(getattr(message, field))
+    if not np.isfinite(vector).all():
+        raise InputError(f"the {field} is not finite")
+    return vector
 
 
 def is_body_frame(frame_id: str) -> bool:
@@ -82,8 +94,9 @@ def is_body_frame(frame_id: str) -> bool:
 def pose_from(position: Any, orientation: Any) -> Pose:
     """From the two halves of a geometry_msgs Pose or Transform."""
     translation, quaternion = _components(position), _components(orientation, "xyzw")
-    if not (np.isfinite(translation).all() and abs(np.linalg.norm(quaternion) - 1) < 0.1):
-        raise InputError("a pose is not finite, or its quaternion is not of unit length")
+    if not np.isfinite(translation).all():
+        raise InputError("the position is not finite")
+    check_quaternion(quaternion)
     return Pose.from_quaternion(quaternion, translation)
 
 

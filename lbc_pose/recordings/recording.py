@@ -35,6 +35,7 @@ class RecordingOptions:
     truth_topic: str | None = None
     use_laser: bool = True
     use_imu: bool = True
+    body_frame: str = BODY_FRAME
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +71,8 @@ class Recording(ABC):
         self.frame_count = 0
         self.frame_id = CAMERA_FRAME
         self.notes: list[str] = []  # what the user should know, such as that the bag was cut short
+        self.mounting: Pose | None = None  # body_from_camera, where the recording tells it
+        self.faults: list[str] = []  # of messages that hold impossible values; known once all is read
         self._truth = Trajectory()
 
     def truth(self, stamp_ns: int) -> Pose | None:

@@ -14,14 +14,14 @@ from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path, drop_unfinished_line
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.geometry.rotation import quaternion_of, rotation_of
+from lbc_pose.geometry.rotation import quaternion_of
 from lbc_pose.measurements import Frame, ImuSample, Laser, Measurement, RangeReading
 from lbc_pose.recordings.calibration import read_camera, read_laser, write_camera, write_laser
 from lbc_pose.recordings.images import decode_image, read_image_bytes
 from lbc_pose.recordings.output import Output
 from lbc_pose.recordings.recording import Recording, RecordingOptions, Stored, StoredFrame
 from lbc_pose.recordings.tables import format_stamp, read_table
-from lbc_pose.recordings.trajectory import read_tum, tum_line
+from lbc_pose.recordings.trajectory import attitude_of, read_tum, tum_line
 
 CAMERA, LASER, TRUTH = "camera.yaml", "laser.yaml", "truth.tum"
 FRAMES, RANGES, IMU = "frames.csv", "ranges.csv", "imu.csv"
@@ -145,6 +145,10 @@ class _SensorTable:
     ) -> None:
         stamps, values = array("q"), array("d")
         for stamp_ns, *numbers in read_table(path, columns):
+            try:
+                make(stamp_ns, np.array(numbers))
+            except InputError as error:
+                raise InputError(f"{path}, stamp {format_stamp(stamp_ns)}: {error}") from error
             stamps.append(stamp_ns + shift_ns)
             values.extend(numbers)
         self._order = np.argsort(stamps, kind="stable")
@@ -174,5 +178,4 @@ def _range_reading(stamp_ns: int, values: np.ndarray) -> RangeReading:
 
 
 def _imu_sample(stamp_ns: int, values: np.ndarray) -> ImuSample:
-    attitude = rotation_of(values[6:]) if np.linalg.norm(values[6:]) > 0 else None
-    return ImuSample(stamp_ns, values[:3].copy(), values[3:6].copy(), attitude)
+    return ImuSample(stamp_ns, values[:3].copy(), values[3:6].copy(), attitude_of(values[6:]))

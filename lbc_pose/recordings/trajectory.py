@@ -1,15 +1,19 @@
 """Stamped poses, and their TUM text form: `stamp x y z qx qy qz qw`."""
 
+import math
 from array import array
 from bisect import bisect_left
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.rotation import rotation_of
 from lbc_pose.recordings.tables import format_stamp, open_text, parse_stamp
 
+QUATERNION_TOLERANCE = 0.01  # covers components rounded to two decimals
 SAME_STAMP_NS = 100_000  # covers stamps rounded to four decimals
 MAX_GAP_NS = 30_000_000  # less than one missing frame at 60 Hz: frames left without truth stay without
 
@@ -45,6 +49,20 @@ class Trajectory:
         return Pose.from_quaternion(values[3:], values[:3])
 
 
+def check_quaternion(quaternion: Iterable[float]) -> None:
+    """One of another length holds something else, such as angles or a wrong column."""
+    if not abs((length := math.hypot(*quaternion)) - 1) <= QUATERNION_TOLERANCE:
+        raise InputError(f"the quaternion is not of unit length, but of {length:.3g}")
+
+
+def attitude_of(quaternion: np.ndarray) -> np.ndarray | None:
+    """An IMU's, as a rotation. Those that have none leave it all zeros or all NaN."""
+    if not quaternion.any() or np.isnan(quaternion).all():
+        return None
+    check_quaternion(quaternion)
+    return rotation_of(quaternion)
+
+
 def pose_values(pose: Pose) -> list[float]:
     return [*pose.translation.tolist(), *pose.quaternion.tolist()]
 
@@ -64,8 +82,7 @@ def read_tum(path: Path) -> Trajectory:
                 values = [float(cell) for cell in cells[1:]]
                 if len(values) != 7 or not np.isfinite(values).all():
                     raise ValueError
-                if abs(np.linalg.norm(values[3:]) - 1) > 0.01:
-                    raise InputError("the quaternion is not of unit length")
+                check_quaternion(values[3:])
                 trajectory.add(parse_stamp(cells[0]), values)
             except ValueError:
                 raise InputError(f"{path}, line {number}: expected 'stamp x y z qx qy qz qw'") from None

@@ -16,6 +16,7 @@ FORCES = (0.3 * GRAVITY, 4 * GRAVITY)  # that an approach keeps within
 MAX_TILT = math.radians(60.0)  # of the specific force from the attitude's vertical
 FROZEN_SAMPLES = 8
 TOO_SLOW = "the IMU's samples are too slow, late or full of gaps"  # its attitude may still be right
+NO_GYRO = "the IMU gives no angular velocity"  # and so may this one's
 
 
 class Inertia(NamedTuple):
@@ -40,13 +41,15 @@ class Inertial:
 
     def add(self, sample: ImuSample) -> None:
         values = sample.angular_velocity.tolist() + sample.specific_force.tolist()
+        values = [value for value in values if not math.isnan(value)]
         if not math.isfinite(sum(values)):
             return
         if self._stamps and sample.stamp_ns <= self._stamps[-1]:
             self._stamps, self._samples = [], []
         if len(self._stamps) == 2 * KEPT_SAMPLES:
             del self._stamps[:KEPT_SAMPLES], self._samples[:KEPT_SAMPLES]
-        self._repeats, self._last_values = self._repeats + 1 if values == self._last_values else 0, values
+        self._repeats = self._repeats + 1 if values and values == self._last_values else 0
+        self._last_values = values
         self._stamps.append(sample.stamp_ns)
         self._samples.append(sample)
 
@@ -79,14 +82,18 @@ class Inertial:
         rates = np.array([sample.angular_velocity for sample in samples]) @ self._body_from_camera
         force = weights @ [sample.specific_force for sample in samples]
         size, attitude = math.hypot(*force.tolist()), samples[len(samples) // 2].world_from_body
-        if not FORCES[0] < size < FORCES[1]:
+        if size <= FORCES[0] or size >= FORCES[1]:  # NaN, from an IMU that gives none, passes
             return f"the IMU's specific force is {size:.2f}: it must be in m/s², with gravity"
         if attitude is not None and force @ attitude[2] < size * math.cos(MAX_TILT):
             return "the IMU's attitude contradicts its gravity: check its axes, and that w comes last"
+        if np.isnan(rates).any():
+            return NO_GYRO
         if max(offsets[0], behind_ns, *(b - a for a, b in pairwise(offsets))) > MAX_GAP_NS:
             return TOO_SLOW
         return Inertia(
             weights @ rates,
             (rates[-1] - rates[0]) * (NS_PER_S / max(offsets[-1] - offsets[0], 1)),
-            None if attitude is None else (force - GRAVITY * attitude[2]) @ self._body_from_camera,
+            None
+            if attitude is None or math.isnan(size)
+            else (force - GRAVITY * attitude[2]) @ self._body_from_camera,
         )
