@@ -12,6 +12,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.graph import node_class
 from lbc_pose.nodes.landing import GRAPHS, SENSORS, STAGES
+from lbc_pose.nodes.node_settings import NODE_SETTINGS
 from lbc_pose.nodes.ports import Topic
 from lbc_pose.resources import share_directory
 from lbc_pose.settings import limits_of, make_settings
@@ -67,6 +68,11 @@ def test_a_node_s_own_section_wins_in_any_spelling(tmp_path):
 def test_a_mistake_in_the_configuration_is_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         configured(tmp_path, text)
+
+
+@pytest.mark.parametrize("node", NODE_SETTINGS)
+def test_a_node_takes_the_parameters_that_its_section_is_checked_against(node):
+    assert node_class(node).SETTINGS is NODE_SETTINGS[node]
 
 
 def test_other_drivers_replace_our_sensor_nodes():

@@ -7,14 +7,18 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from bag_samples import image_message, info_message, range_message, write_bag
+from bag_samples import image_message, info_message, range_message, transforms_message, write_bag
+from full_disk import files_limited_to
 from rosbags.highlevel import AnyReader
 
 from lbc_pose.cli.main import main
 from lbc_pose.evaluation.metrics import pose_error
+from lbc_pose.evaluation.video import OverlayVideo
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
+from lbc_pose.geometry.rotation import rotation_from_euler
 from lbc_pose.measurements import Frame
+from lbc_pose.recordings.bag_writer import BagWriter, stamped
 from lbc_pose.recordings.calibration import write_camera
 from lbc_pose.recordings.reader import open_recording
 
@@ -152,6 +156,42 @@ def test_mounting_and_glide_path_come_from_the_nodes_file_and_options(rows, sequ
     assert float(last["glide_deviation"]) < float(rows[-1]["glide_deviation"]) - 200
 
 
+def test_the_bag_s_mounting_is_used_and_a_bad_quaternion_named(rows, sequence, tmp_path, capfd):
+    mounting = Pose(rotation_from_euler(0, 0.2, 0) @ BODY_FROM_OPTICAL, np.array([3.0, 0, 0]))
+    imu = stamped("sensor_msgs/msg/Imu", 0, "base_link")
+    imu.orientation.w = 2.0
+    messages = [("/tf_static", 0, transforms_message(("base_link", "optical", mounting))), ("/imu", 0, imu)]
+    for each in open_recording(sequence).measurements():
+        if isinstance(each, Frame):
+            messages.append(("/image", each.stamp_ns, image_message(each.image, "bgr8", each.stamp_ns)))
+    bag = write_bag(tmp_path / "bag", messages)
+    last = replay(bag, tmp_path / "out", "--camera", sequence / "camera.yaml", status=1)[-1]
+    aircraft = pose_of({name.removeprefix("aircraft_"): last[name] for name in last if "aircraft_" in name})
+    np.testing.assert_allclose((aircraft @ mounting).minus(pose_of(last).inverse()), 0, atol=1e-4)
+    (line,) = capfd.readouterr().err.splitlines()
+    assert "/imu: the quaternion is not of unit length, but of 2 (messages left out: 1)" in line
+
+
+@pytest.mark.parametrize("failing", ["a.mp4", "a.avi", "bag", "2038"])
+def test_an_output_that_fails_is_named_and_costs_no_earlier_result(
+    copy, tmp_path, capfd, monkeypatch, failing
+):
+    header, *lines = (copy / "frames.csv").read_text().splitlines()
+    late = [f"{2**31},images/000000.png"] * (failing == "2038")
+    (copy / "frames.csv").write_text("\n".join([header, *lines[:3], *late]))
+    (out := tmp_path / "out").mkdir()
+    (out / "poses.csv").write_text("earlier")
+    writer, words = (
+        (OverlayVideo, ("--video", out / failing)) if "." in failing else (BagWriter, ("--bag", out / "bag"))
+    )
+    # The disk fills after all else is written.
+    monkeypatch.setattr(writer, "_finish", files_limited_to(2000)(writer._finish))
+    assert run("replay", copy, "--out", out, *words) == 1
+    (line,) = capfd.readouterr().err.splitlines()
+    assert {"bag": "File too large", "2038": "January 2038"}.get(failing, "is the disk full") in line
+    assert {path.name: path.read_text() for path in out.iterdir()} == {"poses.csv": "earlier"}
+
+
 def test_odd_stamps_still_get_one_row_each_in_file_order(copy, tmp_path):
     header, *lines = (copy / "frames.csv").read_text().splitlines()
     stamps, files = map(list, zip(*(line.split(",") for line in lines), strict=True))
@@ -181,6 +221,12 @@ def test_one_unreadable_image_is_named_and_loses_no_other_result(copy, tmp_path,
             lambda folder: write_camera(folder / "camera.yaml", Camera.pinhole(9, 9, 9.0)),
             "calibration is for 9x9",
         ),
+        (
+            lambda folder: (folder / "imu.csv").write_text(
+                "stamp,wx,wy,wz,ax,ay,az,qx,qy,qz,qw\n7,,,,,,,0,3,4,0"
+            ),
+            "imu.csv, stamp 7.000000000: the quaternion is not of unit length, but of 5",
+        ),
         (lambda folder: shutil.rmtree(folder / "images"), "000000.png: no such image"),
     ],
 )
@@ -199,6 +245,7 @@ def test_bad_options_give_one_line(rows, sequence, out, tmp_path, capfd):
         ((*replaying, "--video", out / "overlay.mp4"), "exists already"),
         ((*replaying, "--video", tmp_path / "a.gif"), "must end in .mp4"),
         ((*replaying, "--bag", sequence), "exists already"),
+        (("replay", sequence, "--out", sequence / "frames.csv/out"), "cannot be written: Not a directory"),
         ((*replaying, "--glide-slope-deg", "steep"), "must be a number"),
         ((*replaying, "--config", tmp_path / "typo.yaml"), "did you mean 'glide_slope_deg'"),
         (("simulate", "--out", sequence, "--max-frames", 1), "exists already"),
@@ -211,5 +258,6 @@ def test_bad_options_give_one_line(rows, sequence, out, tmp_path, capfd):
 
 
 def test_replay_imports_no_ros():
-    code = "import sys, lbc_pose.cli.replay; sys.exit('rclpy' in sys.modules)"
+    code = "import sys, lbc_pose.cli.replay as r; r.landing_parameters(None, {}, '')"
+    code += "; sys.exit('rclpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -4,9 +4,7 @@ import argparse
 import sys
 from contextlib import ExitStack
 from dataclasses import fields
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -20,14 +18,20 @@ from lbc_pose.evaluation.replay import replay
 from lbc_pose.evaluation.report import REPORT, RESULT_FILES, RunReport
 from lbc_pose.evaluation.summary import summary_text
 from lbc_pose.evaluation.video import OverlayVideo
-from lbc_pose.nodes.graph import EVERY_NODE, read_sections
-from lbc_pose.nodes.shared_settings import Mounting, ShipSettings
+from lbc_pose.files import written_together
+from lbc_pose.nodes.configuration import EVERY_NODE, Parameters
+from lbc_pose.nodes.graph import GraphOptions
+from lbc_pose.nodes.landing import landing_parameters
+from lbc_pose.nodes.node_settings import FilterNodeSettings, GuidanceNodeSettings, TrackerNodeSettings
+from lbc_pose.nodes.shared_settings import Mounting, recorded_mounting
+from lbc_pose.nodes.supervisor import stop_on_hangup
 from lbc_pose.recordings.reader import open_recording
-from lbc_pose.recordings.recording import RecordingOptions
+from lbc_pose.recordings.recording import BODY_FRAME, Recording, RecordingOptions
 from lbc_pose.recordings.result_bag import ResultBagWriter
-from lbc_pose.settings import checked_values, limits_of, unknown_name
 from lbc_pose.ship.model import Ship
 
+THREADS = 2
+CONFIGURED_TOPICS = ("image_topic", "range_topic", "imu_topic")
 SETTINGS = {
     "camera mounting": Mounting,
     "glide path and wave-off": GuidanceSettings,
@@ -45,10 +49,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="take ship, mounting, glide path, tracker and filter from the nodes' YAML file",
     )
+    parser.add_argument("--namespace", default="", help="whose sections of --config to take")
     parser.add_argument("--bag", type=Path, help="also write the results as a bag, in this new folder")
     parser.add_argument("--video", type=Path, help="also write the overlay to this .mp4 or .avi file")
     parser.add_argument(
-        "--threads", type=int, choices=range(1, 65), default=2, metavar="N", help="for the networks"
+        "--threads",
+        type=int,
+        choices=range(1, 65),
+        metavar="N",
+        help=f"for the networks (default: {THREADS})",
     )
     inputs = parser.add_argument_group("instead of what the recording holds")
     inputs.add_argument("--camera", type=Path, help="a ROS, OpenCV or Kalibr calibration file")
@@ -59,26 +68,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     topics = parser.add_argument_group("where a bag offers a choice")
     for role in ("image", "info", "range", "imu", "truth"):
         topics.add_argument(f"--{role}-topic", metavar="TOPIC")
+    topics.add_argument(
+        "--body-frame", metavar="FRAME", help=f"the aircraft's in /tf_static (default: {BODY_FRAME})"
+    )
     for title, kind in SETTINGS.items():
         add_settings(parser.add_argument_group(title), kind)
 
 
 def run(arguments: argparse.Namespace) -> None:
     _protect_inputs(arguments)
-    values = {
-        kind: _configured(arguments.config, kind) | given_settings(arguments, kind)
-        for kind in SETTINGS.values()
-    }
-    mounting = Mounting(**values[Mounting]).mounting
-    options = RecordingOptions(
-        **{field.name: getattr(arguments, field.name) for field in fields(RecordingOptions)}
+    stop_on_hangup()
+    parameters = _parameters(arguments)
+    recording = _recording(arguments, parameters)
+    mounting = Mounting(**recorded_mounting(recording, parameters["ekf_filter"])).mounting
+    tracking = TrackerNodeSettings(**parameters["region_tracker"])
+    filter_settings = FilterNodeSettings(**parameters["ekf_filter"], body_from_camera=mounting)
+    landing = LandingGuidance(
+        GuidanceNodeSettings(**parameters["landing_guidance"], body_from_camera=mounting)
     )
-    recording = open_recording(arguments.input, options)
-    ship = Ship.load(arguments.ship or _configured(arguments.config, ShipSettings).get("ship"))
-    filter_settings = FilterSettings(**values[FilterSettings], body_from_camera=mounting)
-    landing = LandingGuidance(GuidanceSettings(**values[GuidanceSettings], body_from_camera=mounting))
+    ship, threads = Ship.load(tracking.ship), parameters["landmark_detector"].get("threads", THREADS)
     unreadable, first_problem = 0, ""
-    with ExitStack() as stack:
+    with written_together(), ExitStack() as stack:
         bag = arguments.bag and stack.enter_context(
             ResultBagWriter(arguments.bag, recording.frame_id, mounting)
         )
@@ -86,11 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
         report = stack.enter_context(
             RunReport(arguments.out, ship, str(arguments.input), recording.frame_count)
         )
-        tracking = TrackerSettings(**values[TrackerSettings])
-        estimator = Estimator(
-            ship, recording.laser, arguments.threads, filter_settings, tracker_settings=tracking
-        )
-        report.notes = recording.notes
+        estimator = Estimator(ship, recording.laser, threads, filter_settings, tracker_settings=tracking)
         results = replay(recording.entries(), estimator, landing)
         progress = tqdm(results, total=recording.frame_count, unit="frame", disable=None, leave=False)
         for frame, estimate, guidance, ms, stage_ms in stack.enter_context(progress):
@@ -101,35 +107,36 @@ def run(arguments: argparse.Namespace) -> None:
                 unreadable, first_problem = unreadable + 1, first_problem or estimate.reason
             elif video:
                 video.add(frame, estimate)
+        report.notes = recording.notes + recording.faults
         report.summary.update(unreadable_frames=unreadable, provider=estimator.detector.provider)
         report.summary["readings"] = estimator.readings()
-    for note in recording.notes:
+    for note in (note for note in report.notes if note not in recording.faults):
         print(f"lbc-pose: note: {note}", file=sys.stderr)
     print(f"{summary_text(report.summary)}\n{'Report':<30}{arguments.out / REPORT}")
-    if unreadable:
-        raise InputError(f"{first_problem} (unreadable frames: {unreadable}; the others were processed)")
+    faults = [f"{first_problem} (unreadable frames: {unreadable})"] * bool(unreadable) + recording.faults
+    if faults:
+        raise InputError(f"{'; '.join(faults)}; the rest was processed")
 
 
-def _configured(config: Path | None, kind: type) -> dict[str, Any]:
-    """The file also holds parameters of nodes that replay does not run; only near misses are errors."""
-    if config is None:
-        return {}
-    sections, known = read_sections(config), limits_of(kind)
-    values = {}
-    try:
-        for node in (EVERY_NODE, "region_tracker", "ekf_filter", "landing_guidance"):
-            for name, value in sections.get(node, {}).items():
-                if name in known:
-                    values[name] = value
-                elif get_close_matches(name, known, 1, cutoff=0.85) and not _is_setting(name):
-                    raise unknown_name("parameter", name, known)
-        return checked_values(kind, values, config.parent)
-    except InputError as error:
-        raise InputError(f"{config}: {error}") from error
+def _parameters(arguments: argparse.Namespace) -> Parameters:
+    """As the nodes would get them, with our options in place of launch arguments."""
+    given = {name: value for name in ("ship", "threads", "body_frame") if (value := getattr(arguments, name))}
+    given |= {f"bag_{name}": value for name in CONFIGURED_TOPICS if (value := getattr(arguments, name))}
+    for kind in SETTINGS.values():
+        given |= given_settings(arguments, kind)
+    namespace = GraphOptions(namespace=arguments.namespace).namespace
+    return landing_parameters(arguments.config, {EVERY_NODE: given}, namespace)
 
 
-def _is_setting(name: str) -> bool:
-    return any(name in limits_of(kind) for kind in SETTINGS.values())
+def _recording(arguments: argparse.Namespace, parameters: Parameters) -> Recording:
+    options = {field.name: getattr(arguments, field.name) for field in fields(RecordingOptions)}
+    options |= {name: parameters["camera"].get(f"bag_{name}") for name in CONFIGURED_TOPICS}
+    options["body_frame"] = parameters["ekf_filter"].get("body_frame", BODY_FRAME)
+    recording = open_recording(arguments.input, RecordingOptions(**options))
+    for name, option in (("calibration", "camera"), ("laser", "laser")):
+        if (path := parameters["camera"].get(name)) and not options[option]:
+            recording.notes.append(f"the configuration's {path.name} is not used: give it with --{option}")
+    return recording
 
 
 def _protect_inputs(arguments: argparse.Namespace) -> None:
@@ -138,7 +145,8 @@ def _protect_inputs(arguments: argparse.Namespace) -> None:
     outputs = {(arguments.out / name).resolve() for name in RESULT_FILES}
     if arguments.truth and arguments.truth.resolve() in outputs:
         raise InputError(f"{arguments.truth} would be overwritten by the results: choose another --out")
-    if arguments.bag and arguments.out.resolve().is_relative_to(arguments.bag.resolve()):
+    others = filter(None, (arguments.out, arguments.video))
+    if arguments.bag and any(path.resolve().is_relative_to(arguments.bag.resolve()) for path in others):
         raise InputError("--bag needs a folder of its own, such as one inside --out")
     if arguments.video and arguments.video.exists():
         raise InputError(f"{arguments.video} exists already: choose a new name for the video")

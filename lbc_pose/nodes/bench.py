@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from sensor_msgs.msg import JointState, Range
 
-from lbc_pose.bench.plan import BenchSettings
 from lbc_pose.bench.recorder import BenchRecorder
 from lbc_pose.devices.gimbal import Joints
 from lbc_pose.geometry.camera import Camera
@@ -16,17 +15,11 @@ from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.diagnostics import OK
 from lbc_pose.nodes.frames import FrameInput
 from lbc_pose.nodes.gimbal_interface import COMMAND, JOINTS, joints_message, joints_of
+from lbc_pose.nodes.node_settings import BenchNodeSettings
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.shared_settings import ShipSettings
 from lbc_pose.nodes.topics import RANGE, SILENCE_S, as_sensor
 from lbc_pose.recordings.messages import range_of
-from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
-
-
-@dataclass(frozen=True)
-class BenchNodeSettings(BenchSettings, ShipSettings):
-    score: bool = setting(True, "Fit the rig and write truth.tum and bench.json at the end")
 
 
 class BenchNode(BaseNode):

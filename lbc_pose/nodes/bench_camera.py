@@ -1,6 +1,5 @@
 """The simulated bench's camera: renders the model at the gimbal's joint angles."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from rclpy.qos import QoSProfile
@@ -11,17 +10,10 @@ from lbc_pose.measurements import NS_PER_S
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.frames import FrameOutput
 from lbc_pose.nodes.gimbal_interface import JOINTS, joints_of
+from lbc_pose.nodes.node_settings import BenchCameraSettings
 from lbc_pose.nodes.ports import Topic
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.shared_settings import FrameNames, ShipSettings
-from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
-
-
-@dataclass(frozen=True)
-class BenchCameraSettings(ShipSettings, FrameNames):
-    seed: int = setting(0, "Seed of the planted mounting offset and of the light", 0, 2**31)
-    frame_rate: float = setting(10.0, "The most frames a second", 0.1, 40)
 
 
 class BenchCameraNode(BaseNode):

@@ -6,7 +6,8 @@ from pathlib import Path
 from lbc_pose.bench.plan import make_plan
 from lbc_pose.devices.gimbal import SIMULATED, GimbalSettings
 from lbc_pose.errors import InputError
-from lbc_pose.nodes.graph import EVERY_NODE, Graph, GraphOptions, Parameters, configure, node_class
+from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configure
+from lbc_pose.nodes.graph import Graph, GraphOptions, node_class
 from lbc_pose.settings import setting
 
 
@@ -25,7 +26,9 @@ def make_graph(options: BenchOptions) -> Graph:
         "gimbal": {"port": SIMULATED} if options.simulate else {},
     }
     camera = "bench_camera" if options.simulate else "camera"
-    parameters = configure([camera, "range_finder", "gimbal", "bench"], options.config, overrides)
+    parameters = configure(
+        [camera, "range_finder", "gimbal", "bench"], options.config, overrides, options.namespace
+    )
     if options.simulate:
         parameters["bench"].pop("laser", None)
     bench = node_class("bench").SETTINGS(**parameters["bench"])

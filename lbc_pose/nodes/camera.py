@@ -1,10 +1,9 @@
 """Publishes images and their calibration, from a camera, a recording or the simulator."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from lbc_pose.devices.camera_source import StampedImage
-from lbc_pose.devices.cameras import CameraSettings, CameraSource, open_camera
+from lbc_pose.devices.cameras import CameraSource, open_camera
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
@@ -12,24 +11,12 @@ from lbc_pose.measurements import Frame
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.conversions import camera_info_message, header, pose_message
 from lbc_pose.nodes.frames import FrameOutput
+from lbc_pose.nodes.node_settings import CameraNodeSettings
 from lbc_pose.nodes.playback import FramePlayback
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.shared_settings import FrameNames
-from lbc_pose.nodes.sources import SourceSettings
 from lbc_pose.nodes.topics import PLAYBACK_START, TRUTH
 from lbc_pose.recordings.calibration import read_camera
 from lbc_pose.recordings.messages import camera_of
-from lbc_pose.settings import setting
-
-
-@dataclass(frozen=True)
-class CameraNodeSettings(CameraSettings, SourceSettings, FrameNames):
-    loop: bool = setting(False, "Start a video file, a recording or a simulation again at its end")
-    binning: int = setting(1, "Binning that the camera applies, compared with its calibration", 1, 16)
-    roi: tuple[int, int, int, int] = setting(
-        (0, 0, 0, 0), "The part of the calibrated image that the camera sends: x, y, width, height", 0, 16384
-    )
-    wait_for: tuple[str, ...] = setting((), "Nodes that must be running before playback starts")
 
 
 class CameraNode(BaseNode):

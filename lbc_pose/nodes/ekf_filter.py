@@ -1,13 +1,13 @@
 """Filters the tracks, and predicts the pose to the present at a steady rate."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool
 
-from lbc_pose.estimation.filter import FilterSettings, PoseFilter
+from lbc_pose.estimation.filter import PoseFilter
 from lbc_pose.estimation.results import Estimate, Track
 from lbc_pose.estimation.states import Cause, State
 from lbc_pose.measurements import NS_PER_S
@@ -15,20 +15,13 @@ from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.conversions import protection_message, ship_odometry_message, uncertain_pose_message
 from lbc_pose.nodes.diagnostics import OK, WARN
+from lbc_pose.nodes.node_settings import FilterNodeSettings
 from lbc_pose.nodes.records import read_record, record_message
 from lbc_pose.nodes.runner import run_node
 from lbc_pose.nodes.sensors import listen_to_imu
-from lbc_pose.nodes.shared_settings import FrameNames, Mounting
 from lbc_pose.nodes.transforms import TransformOutput
-from lbc_pose.settings import setting
 
 CLOCK_TOLERANCE_S = 0.25  # simulated time trails the stamps by up to a tick of /clock
-
-
-@dataclass(frozen=True)
-class FilterNodeSettings(FilterSettings, Mounting, FrameNames):
-    prediction_rate: float = setting(25.0, "Predictions to the present, a second", 5, 500)
-    publish_mounting: bool = setting(True, "Put the camera's mounting on TF; turn off if a URDF does")
 
 
 class EkfFilterNode(BaseNode):

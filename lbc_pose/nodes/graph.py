@@ -4,34 +4,17 @@ import importlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from lbc_pose.errors import InputError
-from lbc_pose.files import lower_keys, read_yaml
 from lbc_pose.nodes.environment import EXIT_BAD_INPUT, LAUNCHER, node_environment
-from lbc_pose.settings import checked_values, limits_of, plain, setting, unknown_name
+from lbc_pose.settings import plain, setting
 
-NODES = (
-    "camera",
-    "range_finder",
-    "landmark_detector",
-    "pose_solver",
-    "region_tracker",
-    "ekf_filter",
-    "landing_guidance",
-    "visualizer",
-    "gimbal",
-    "bench",
-    "bench_camera",
-)
-EVERY_NODE = "/**"
 RESPAWN_DELAY_S = 0.5
-
-Parameters = dict[str, dict[str, Any]]  # by node
 
 
 @dataclass(frozen=True)
@@ -66,7 +49,7 @@ class Process:
 @dataclass(frozen=True)
 class Graph:
     options: GraphOptions
-    parameters: Parameters
+    parameters: Mapping[str, dict[str, Any]]  # by node
     remappings: Mapping[str, str] = field(default_factory=dict)
     ends_with: str = ""  # the node whose normal exit stops the graph
     recorded: tuple[str, ...] = ()  # the topics that `record:=` puts in a bag
@@ -88,6 +71,8 @@ class Graph:
 
     @property
     def processes(self) -> list[Process]:
+        for node in self.parameters:
+            node_class(node)  # names what is missing where ROS is not installed
         given = {
             node: {name: plain(value) for name, value in values.items() if value != ()}
             for node, values in self.parameters.items()
@@ -117,58 +102,6 @@ def needing_ros() -> Iterator[None]:
 def node_class(name: str) -> Any:
     with needing_ros():
         return importlib.import_module(f"lbc_pose.nodes.{name}").NODE
-
-
-def configure(nodes: Iterable[str], config: Path | None, overrides: Parameters) -> Parameters:
-    """Checked parameters of `nodes`: those in the file, then `overrides`. Both may have a "/**" section.
-
-    ROS ignores a misspelt section of a parameter file, so the file is read here and not by the nodes.
-    """
-    parameters: Parameters = {node: {} for node in nodes}
-    if config:
-        sections = read_sections(config)
-        try:
-            _apply(sections, config.parent, parameters)
-        except InputError as error:
-            raise InputError(f"{config}: {error}") from error
-    _apply(overrides, Path(), parameters)
-    return parameters
-
-
-def read_sections(config: Path) -> Parameters:
-    """A configuration file's values as typed, by node."""
-    content = read_yaml(config)
-    try:
-        sections = dict(_section(name, section) for name, section in content.items())
-        if len(sections) < len(content):
-            raise InputError("a node has two sections")
-        return sections
-    except InputError as error:
-        raise InputError(f"{config}: {error}") from error
-
-
-def _section(name: str, content: Any) -> tuple[str, dict[str, Any]]:
-    node = name if name == EVERY_NODE else name.rpartition("/")[2]
-    if node not in (*NODES, EVERY_NODE):
-        raise unknown_name("node", node, (*NODES, EVERY_NODE))
-    if not isinstance(content or {}, dict):
-        raise InputError(f"{name}: expected indented 'name: value' lines")
-    values = lower_keys(content or {}, name)
-    return _section(name, values["ros__parameters"]) if [*values] == ["ros__parameters"] else (node, values)
-
-
-def _apply(sections: Parameters, folder: Path, parameters: Parameters) -> None:
-    shared = sections.get(EVERY_NODE, {})
-    known = {name for node in parameters for name in limits_of(node_class(node).SETTINGS)}
-    for name in shared.keys() - known:
-        raise unknown_name("parameter", name, known)
-    for node, values in parameters.items():
-        kind = node_class(node).SETTINGS
-        given = {name: shared[name] for name in limits_of(kind) if name in shared} | sections.get(node, {})
-        try:
-            values.update(checked_values(kind, given, folder))
-        except InputError as error:
-            raise InputError(f"{node}: {error}") from error
 
 
 def _rules(flag: str, rules: Mapping[str, str]) -> list[str]:

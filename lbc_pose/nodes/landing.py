@@ -1,19 +1,29 @@
 """The landing graph in its three forms: live, simulated and replayed."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lbc_pose.errors import InputError
-from lbc_pose.nodes.graph import EVERY_NODE, Graph, GraphOptions, Parameters, configure, node_class
+from lbc_pose.estimation.guidance import GuidanceSettings
+from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configure
+from lbc_pose.nodes.graph import Graph, GraphOptions
+from lbc_pose.nodes.node_settings import LANDING_NODES, CameraNodeSettings
+from lbc_pose.nodes.shared_settings import recorded_mounting
 from lbc_pose.settings import limits_of, setting
 from lbc_pose.simulation.scenario import SCENARIOS
 from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 SENSORS = ("camera", "range_finder")
 STAGES = ("landmark_detector", "pose_solver", "region_tracker", "ekf_filter", "landing_guidance")
-MUST_AGREE = ("ship", "laser", "camera_position", "camera_rpy_deg")  # or the output would be wrong
+MUST_AGREE = ("ship", "laser", "camera_position", "camera_rpy_deg", "body_frame")  # or the output is wrong
+# Other nodes have these parameters too, but given to them alone they would not reach the result.
+USED_BY = {
+    "calibration": "camera",
+    **dict.fromkeys(limits_of(GuidanceSettings), "landing_guidance"),
+}
 RECORDED = (
     *("camera/image_raw", "camera/camera_info", "range", "imu"),
     *("ship/pose", "ship/valid", "aircraft/odometry", "landing/guidance", "landing/wave_off"),
@@ -68,7 +78,7 @@ def live_graph(options: LiveOptions) -> Graph:
         raise InputError(
             "give config:=FILE or image_topic:=TOPIC; without a camera, run the simulation graph"
         )
-    parameters = _configured(options, {}, {})
+    parameters = _graph_parameters(options, {}, {})
     has_laser, port = parameters["region_tracker"].get("laser"), parameters["range_finder"].get("port")
     if (port or options.range_topic) and not has_laser:
         raise InputError(f"a range finder needs its calibration: set 'laser' under \"{EVERY_NODE}\"")
@@ -107,7 +117,16 @@ def replay_graph(options: ReplayOptions) -> Graph:
     if not options.recording.exists():
         raise InputError(f"{options.recording}: no such file or folder")
     names = ("recording", "speed", "bag_image_topic", "bag_range_topic", "bag_imu_topic")
-    return _playback_graph(options, {"scenario": ""} | {name: getattr(options, name) for name in names})
+    given = {name: value for name in names if (value := getattr(options, name))}
+    graph = _playback_graph(options, {"scenario": "", **given})
+    recording = CameraNodeSettings(**graph.parameters["camera"]).open_source()
+    known_notes = len(recording.notes)  # the camera node logs these
+    mounting = recorded_mounting(recording, graph.parameters["ekf_filter"])
+    for note in recording.notes[known_notes:]:
+        print(f"lbc-pose: note: {note}", file=sys.stderr)
+    for node, values in graph.parameters.items():
+        values |= {name: value for name, value in mounting.items() if name in limits_of(LANDING_NODES[node])}
+    return graph
 
 
 GRAPHS: dict[str, tuple[type, Callable[[Any], Graph]]] = {
@@ -121,21 +140,28 @@ def _playback_graph(options: PlaybackOptions, source: dict[str, Any]) -> Graph:
     overrides: Parameters = {"camera": {"loop": options.loop, "wait_for": ("range_finder", *STAGES)}}
     if not options.send_mavlink:  # an aircraft must not steer by a recording
         overrides["landing_guidance"] = {"autopilot": ""}
-    return Graph(options, _configured(options, source, overrides), ends_with="camera", recorded=RECORDED)
+    return Graph(
+        options, _graph_parameters(options, source, overrides), ends_with="camera", recorded=RECORDED
+    )
 
 
-def _configured(options: LandingOptions, shared: dict[str, Any], overrides: Parameters) -> Parameters:
+def landing_parameters(config: Path | None, overrides: Parameters, namespace: str) -> Parameters:
+    """Of all the landing graph's nodes, whether they are started or `lbc-pose replay` stands in for them."""
+    parameters = configure(LANDING_NODES, config, overrides, namespace)
+    for name in MUST_AGREE:
+        holders = (node for node in parameters if name in limits_of(LANDING_NODES[node]))
+        if len({parameters[node].get(name) for node in holders}) > 1:
+            raise InputError(f"{config}: several nodes use {name!r}: give it once, under {EVERY_NODE}")
+    for name, user in USED_BY.items():
+        if name not in parameters[user] and any(name in values for values in parameters.values()):
+            raise InputError(f"{config}: {name!r} does not reach {user}: give it under {EVERY_NODE}")
+    return parameters
+
+
+def _graph_parameters(options: LandingOptions, shared: dict[str, Any], overrides: Parameters) -> Parameters:
     shared = {**shared, "ship": options.ship} if options.ship else shared
     shared = {**shared, "send_mavlink": True} if options.send_mavlink else shared
-    parameters = configure(
-        (*SENSORS, *STAGES, "visualizer"), options.config, {EVERY_NODE: shared, **overrides}
-    )
-    for name in MUST_AGREE:
-        holders = (node for node in parameters if name in limits_of(node_class(node).SETTINGS))
-        if len({parameters[node].get(name) for node in holders}) > 1:
-            raise InputError(
-                f"{options.config}: several nodes use {name!r}: give it once, under {EVERY_NODE}"
-            )
+    parameters = landing_parameters(options.config, {EVERY_NODE: shared, **overrides}, options.namespace)
     if not options.visualize:
         del parameters["visualizer"]
     return parameters

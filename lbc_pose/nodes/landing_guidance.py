@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -10,8 +10,8 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool
 
-from lbc_pose.devices.autopilot import Autopilot, AutopilotSettings
-from lbc_pose.estimation.guidance import Guidance, GuidanceSettings, LandingGuidance
+from lbc_pose.devices.autopilot import Autopilot
+from lbc_pose.estimation.guidance import Guidance, LandingGuidance
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.states import Cause, State
 from lbc_pose.measurements import NS_PER_S
@@ -19,24 +19,16 @@ from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.conversions import header
 from lbc_pose.nodes.diagnostics import ERROR, OK, WARN, status_message
+from lbc_pose.nodes.node_settings import GuidanceNodeSettings
 from lbc_pose.nodes.records import read_record, record_message
 from lbc_pose.nodes.runner import run_node
 from lbc_pose.nodes.sensors import listen_to_imu
-from lbc_pose.nodes.shared_settings import FrameNames, Mounting
 from lbc_pose.recordings.filling import fill_aircraft_odometry
-from lbc_pose.settings import setting
 
 WATCHDOG_PERIOD_S = 0.05
 AUTOPILOT_PERIOD_S = 0.01
 PLAYBACK_ECHO_S = 3.0  # for which a playback's last poses may still be in the graph
 MAX_TARGET_AGE_S = 1.0
-
-
-@dataclass(frozen=True)
-class GuidanceNodeSettings(GuidanceSettings, AutopilotSettings, Mounting, FrameNames):
-    predicted: bool = setting(True, "Guide from the pose predicted to the present, not from each image's")
-    filter_timeout_s: float = setting(0.3, "Seconds without word from the filter before a wave-off", 0.05, 5)
-    send_mavlink: bool = setting(False, "Send played or simulated data too, to a simulated autopilot")
 
 
 class LandingGuidanceNode(BaseNode):

@@ -1,24 +1,17 @@
 """Finds the ship's landmarks in the frames that the tracker passes on."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from lbc_pose.measurements import Frame
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.diagnostics import OK
 from lbc_pose.nodes.frames import FrameInput
+from lbc_pose.nodes.node_settings import DetectorSettings
 from lbc_pose.nodes.records import record_message
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.shared_settings import Mounting, ShipSettings
 from lbc_pose.nodes.topics import CHECK_SILENCE_S, DETECTOR_CAMERA_INFO, DETECTOR_IMAGE, LANDMARKS
 from lbc_pose.perception.detector import LandmarkDetector
-from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
-
-
-@dataclass(frozen=True)
-class DetectorSettings(ShipSettings, Mounting):
-    threads: int = setting(1, "CPU threads for the networks", 1, 64)
 
 
 class LandmarkDetectorNode(BaseNode):

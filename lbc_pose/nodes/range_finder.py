@@ -1,34 +1,22 @@
 """Publishes laser ranges, from a serial range finder, a recording or the simulator."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 from lbc_pose.devices.range_finders import SerialRangeFinder
-from lbc_pose.devices.range_protocols import PROTOCOLS
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import ImuSample, RangeReading
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.conversions import imu_message, range_message
+from lbc_pose.nodes.node_settings import RangeFinderSettings
 from lbc_pose.nodes.playback import Playback
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.shared_settings import FrameNames
-from lbc_pose.nodes.sources import SourceSettings
 from lbc_pose.nodes.topics import IMU, RANGE
 from lbc_pose.nodes.transforms import TransformOutput
 from lbc_pose.recordings.filling import camera_from_beam
-from lbc_pose.settings import setting
 
 PLAYED_LIMITS = (0.0, 1e6)  # a recording's own limits were applied when it was read
-
-
-@dataclass(frozen=True)
-class RangeFinderSettings(SourceSettings, FrameNames):
-    protocol: str = setting("noptel", "The range finder's make", choices=PROTOCOLS)
-    port: str = setting("", "Serial port, such as /dev/ttyUSB0")
-    baud: int = setting(115200, "Speed of the serial port", 300, 4_000_000)
-    rate: int = setting(0, "Readings a second; 0 for the protocol's default", 0, 1000)
 
 
 class RangeFinderNode(BaseNode):

@@ -1,32 +1,24 @@
 """Follows the ship from frame to frame. It is the only full-rate subscriber to the camera."""
 
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from sensor_msgs.msg import PointCloud2
 
 from lbc_pose.estimation.results import Candidates, Track
 from lbc_pose.estimation.states import Cause
-from lbc_pose.estimation.tracker import Tracker, TrackerSettings
+from lbc_pose.estimation.tracker import Tracker
 from lbc_pose.measurements import Frame
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.diagnostics import OK, WARN
 from lbc_pose.nodes.frames import FrameInput, FrameOutput
+from lbc_pose.nodes.node_settings import TrackerNodeSettings
 from lbc_pose.nodes.records import read_record, record_message
 from lbc_pose.nodes.runner import run_node
 from lbc_pose.nodes.sensors import listen_to_ranges
 from lbc_pose.nodes.shared_settings import check_landmark_count
-from lbc_pose.nodes.sources import SourceSettings
-from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
-
-
-@dataclass(frozen=True)
-class TrackerNodeSettings(TrackerSettings, SourceSettings):
-    reliable_images: bool = setting(False, "Ask for reliable images; best effort works with every driver")
-    image_queue: int = setting(2, "Images that may wait; under overload the oldest is dropped", 1, 100)
 
 
 class RegionTrackerNode(BaseNode):

@@ -1,16 +1,20 @@
 """Parameters that several nodes have. A configuration file gives them once, under "/**"."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
-from lbc_pose.geometry.rotation import rotation_from_euler
-from lbc_pose.recordings.recording import BODY_FRAME, CAMERA_FRAME, LASER_FRAME, SHIP_FRAME
-from lbc_pose.settings import setting
+from lbc_pose.geometry.rotation import euler_of, rotation_from_euler
+from lbc_pose.recordings.recording import BODY_FRAME, CAMERA_FRAME, LASER_FRAME, SHIP_FRAME, Recording
+from lbc_pose.settings import limits_of, setting
 from lbc_pose.ship.model import Ship
+
+SAME_MOUNTING = 2e-3  # metres and radians
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,24 @@ class Mounting:
         """body_from_camera."""
         turn = rotation_from_euler(*np.radians(self.camera_rpy_deg))
         return Pose(turn @ BODY_FROM_OPTICAL, np.array(self.camera_position))
+
+
+def recorded_mounting(recording: Recording, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`Mounting`'s values: those among `given`, and for the others the recording's. It notes a conflict."""
+    values = {name: given[name] for name in limits_of(Mounting) if name in given}
+    if recording.mounting is None:
+        return values
+    turn = recording.mounting.rotation @ BODY_FROM_OPTICAL.T
+    _, pitch, yaw = euler_of(turn)
+    roll = euler_of(rotation_from_euler(0, pitch, yaw).T @ turn)[0]  # right also for a camera facing down
+    recorded = {
+        "camera_position": tuple(recording.mounting.translation.tolist()),
+        "camera_rpy_deg": tuple(np.degrees([roll, pitch, yaw]).tolist()),
+    }
+    if np.abs(Mounting(**recorded | values).mounting.minus(recording.mounting)).max() > SAME_MOUNTING:
+        told = ", ".join(f"{name} {(np.round(recorded[name], 2) + 0.0).tolist()}" for name in values)
+        recording.notes.append(f"the mounting that was given is used, but /tf_static has {told}")
+    return recorded | values
 
 
 def check_landmark_count(points: np.ndarray, ship: Ship) -> None:

@@ -9,7 +9,7 @@ from lbc_pose.measurements import Laser
 from lbc_pose.nodes.shared_settings import ShipSettings
 from lbc_pose.recordings.calibration import read_laser
 from lbc_pose.recordings.reader import open_recording
-from lbc_pose.recordings.recording import RecordingOptions
+from lbc_pose.recordings.recording import BODY_FRAME, RecordingOptions
 from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.scenario import SCENARIOS, Scenario
@@ -49,6 +49,7 @@ class SourceSettings(ShipSettings):
                 image_topic=self.bag_image_topic or None,
                 range_topic=self.bag_range_topic or None,
                 imu_topic=self.bag_imu_topic or None,
+                body_frame=getattr(self, "body_frame", BODY_FRAME),
             )
             return open_recording(self.recording, options)
         from lbc_pose.simulation.approach import Approach  # only simulations pay for the renderer

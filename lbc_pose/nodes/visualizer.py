@@ -1,7 +1,6 @@
 """Publishes what RViz shows, away from the path to the pose. It reads images only for a viewer."""
 
 from collections import deque
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from lbc_pose.estimation.guidance import GuidanceSettings
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.evaluation.overlay import draw_overlay
 from lbc_pose.geometry.rotation import approach_direction
@@ -20,22 +18,16 @@ from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.conversions import header, image_message, pose_message
 from lbc_pose.nodes.frames import FrameInput
+from lbc_pose.nodes.node_settings import VisualizerSettings
 from lbc_pose.nodes.ports import Output
 from lbc_pose.nodes.records import read_record
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.shared_settings import FrameNames, ShipSettings
 from lbc_pose.recordings.messages import pose_from, stamp_ns_of
-from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
 
 MAX_TRIANGLES = 20_000  # the largest are shown
 PATH_STEP_NS, PATH_POSES = NS_PER_S // 2, 240
 GLIDE_PATH_SHIP_LENGTHS = 10
-
-
-@dataclass(frozen=True)
-class VisualizerSettings(ShipSettings, GuidanceSettings, FrameNames):
-    overlay_rate: float = setting(5.0, "Most overlay images a second", 0.1, 100)
 
 
 class VisualizerNode(BaseNode):
