@@ -187,7 +187,7 @@ def test_an_output_that_fails_is_named_and_costs_no_earlier_result(
     # The disk fills after all else is written.
     monkeypatch.setattr(writer, "_finish", files_limited_to(2000)(writer._finish))
     assert run("replay", copy, "--out", out, *words) == 1
-    (line,) = capfd.readouterr().err.splitlines()
+    line = capfd.readouterr().err.splitlines()[-1]  # FFmpeg keeps the log level of a process's first video
     assert {"bag": "File too large", "2038": "January 2038"}.get(failing, "is the disk full") in line
     assert {path.name: path.read_text() for path in out.iterdir()} == {"poses.csv": "earlier"}
 

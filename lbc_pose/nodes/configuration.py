@@ -41,7 +41,8 @@ def configure(
 
 def _apply(sections: dict[str, Any], folder: Path, namespace: str, parameters: Parameters) -> list[str]:
     """Every section is checked, used or not. Returns those that are for other namespaces."""
-    unused, taken = [], {}
+    unused = []
+    taken: dict[tuple, str] = {}  # the section of each node and rank
     for name in sorted(sections, key=_rank):
         values = _checked_section(name, sections[name], parameters, folder)
         matched = [node for node in values if _matches(name, f"/{namespace}/{node}")]

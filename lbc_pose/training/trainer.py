@@ -155,8 +155,8 @@ class Trainer:
             "networks": self._networks.state_dict(),
             "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
         }
-        with atomic_path(self._checkpoint) as scratch:
-            torch.save(state, scratch)
+        with atomic_path(self._checkpoint) as scratch, scratch.open("wb") as file:
+            torch.save(state, file)  # given a path, torch does not name a full disk
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
