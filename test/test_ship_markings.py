@@ -6,9 +6,10 @@ from PIL import Image
 
 from lbc_pose.ship import inlay
 from lbc_pose.ship.baking import bake_textures
+from lbc_pose.ship.cad import load_cad
 from lbc_pose.ship.edges import find_edges
 from lbc_pose.ship.inlay import inlay_markings
-from lbc_pose.ship.mesh import Mesh, load_mesh, load_textured_mesh, save_mesh
+from lbc_pose.ship.mesh import Mesh, load_mesh, save_mesh
 from lbc_pose.ship.paint import PLAIN_GREY, Texture
 from lbc_pose.ship.rays import RayCaster
 
@@ -33,6 +34,11 @@ def deck_picture(marked=True, weathered=True):
         fine[(x > STRIPE[0]) & (x < STRIPE[1])] = YELLOW
     picture = cv2.resize(fine, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     return np.clip(picture + weathered * rng.normal(0, 6, picture.shape), 0, 255).astype(np.uint8)
+
+
+def textured(path):
+    cad = load_cad(path)
+    return cad.mesh, cad.textures
 
 
 def write_deck(path, picture, repeats=1):
@@ -62,9 +68,7 @@ def colours_below(mesh, places):
 
 @pytest.mark.parametrize("weathered", [False, True])
 def test_markings_become_edges_within_a_texel_and_rust_does_not(tmp_path, weathered):
-    plain, textures, _ = load_textured_mesh(
-        write_deck(tmp_path / "deck.glb", deck_picture(weathered=weathered))
-    )
+    plain, textures = textured(write_deck(tmp_path / "deck.glb", deck_picture(weathered=weathered)))
     save_mesh(inlay_markings(plain, textures), tmp_path / "deck.ply")
     mesh = load_mesh(tmp_path / "deck.ply")
     ends = inner_edges(mesh)
@@ -91,15 +95,13 @@ def test_markings_become_edges_within_a_texel_and_rust_does_not(tmp_path, weathe
     ids=["rust", "noise", "a material that repeats"],
 )
 def test_a_texture_without_markings_adds_no_edge(tmp_path, picture, repeats):
-    plain, textures, _ = load_textured_mesh(write_deck(tmp_path / "deck.glb", picture, repeats))
+    plain, textures = textured(write_deck(tmp_path / "deck.glb", picture, repeats))
     mesh = inlay_markings(plain, textures)
     assert len(mesh.faces) == len(plain.faces) and not len(inner_edges(mesh))
 
 
 def test_a_repeated_texture_is_cut_in_every_tile_within_the_budget(tmp_path, monkeypatch):
-    plain, textures, _ = load_textured_mesh(
-        write_deck(tmp_path / "deck.glb", deck_picture(weathered=False), 2)
-    )
+    plain, textures = textured(write_deck(tmp_path / "deck.glb", deck_picture(weathered=False), 2))
     places = [(20.0, 18.81), (23.05, 20.01)]
     np.testing.assert_array_equal(colours_below(inlay_markings(plain, textures), places), [WHITE, YELLOW])
     monkeypatch.setattr(inlay, "MAX_CORNERS", 40)
@@ -125,7 +127,7 @@ def test_loading_a_textured_mesh_leaves_its_triangles_alone(tmp_path):
 def test_baking_follows_the_texture_and_drops_what_is_transparent(tmp_path):
     picture = cv2.cvtColor(deck_picture(weathered=False), cv2.COLOR_RGB2RGBA)
     picture[:, : SIDE // 8, 3] = 0
-    plain, textures, _ = load_textured_mesh(write_deck(tmp_path / "deck.glb", picture))
+    plain, textures = textured(write_deck(tmp_path / "deck.glb", picture))
     mesh = bake_textures(plain, textures, np.ones(len(plain.faces), bool), 0.2)
     found = colours_below(mesh, [(10.01, 12.02), (14.4, 12.02), (1.01, 5.02)])
     np.testing.assert_array_equal(found, [DECK, WHITE, PLAIN_GREY])

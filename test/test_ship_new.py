@@ -56,7 +56,7 @@ def test_any_axes_units_and_origin_give_the_same_ship():
         origin = random.uniform(-1e7, 1e7, 3)
         mesh = tug(lambda vertices: vertices @ axes * 1000 + origin)  # noqa: B023
         waterline = (origin - 4000 * AXES[up]) @ np.abs(AXES[up])
-        ship = place_ship(mesh, Placement(up, bow, "mm", waterline=waterline, spot=tuple(origin)))
+        ship = place_ship(mesh, Placement(up, bow, 0.001, waterline=waterline, spot=tuple(origin)))
         np.testing.assert_allclose(ship.mesh.vertices, tug().vertices, atol=1e-4)
         assert ship.waterline_z == pytest.approx(-4.0)
 
@@ -72,7 +72,7 @@ def test_a_scale_model_is_placed_by_lengths_on_the_real_ship():
     ("transform", "changes", "message"),
     [
         (lambda v: v * 1000, {}, "probably in millimetres .--units mm makes it 60.0 m"),
-        (lambda v: v, {"units": "mm"}, "probably in metres"),
+        (lambda v: v, {"metres_per_unit": 0.001}, "probably in metres"),
         (lambda v: v * 1e-4, {}, "give its real --length"),
         (lambda v: v, {"length": float("nan")}, "--length must be"),
         (lambda v: v[:, [0, 2, 1]], {}, "on its side: try --up=y"),

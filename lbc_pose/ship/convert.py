@@ -24,8 +24,8 @@ class Placement:
 
     up: str
     bow: str
-    units: str = "m"
-    length: float | None = None  # metres overall, instead of `units`
+    metres_per_unit: float = 1.0
+    length: float | None = None  # metres overall, instead of `metres_per_unit`
     waterline: float | None = None  # the file's coordinate on the up axis
     draught: float | None = None  # metres from the lowest point up to the waterline
     spot: tuple[float, float, float] | None = None  # in the file's coordinates
@@ -34,14 +34,40 @@ class Placement:
     trust_axes: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Upright:
+    """The ship in metres and its own axes, with the low corner of its bounding box at the origin."""
+
+    mesh: Mesh
+    draught: float
+    spot: np.ndarray | None  # as it was asked for
+    on_top: bool  # whether its height is that of the top surface there
+
+    def at_spot(self) -> Ship:
+        """The ship in its own frame, still without landmarks."""
+        if self.spot is None:
+            raise InputError("the landing spot is missing: give --spot-from-stern or --spot")
+        spot = (_drop_on_deck if self.on_top else _snap_to_deck)(self.mesh, self.spot)
+        if not -0.1 * spot[2] <= self.draught < spot[2]:
+            raise InputError(
+                f"the waterline is {self.draught:.1f} m above the mesh's lowest point and the landing spot "
+                f"{spot[2]:.1f} m: the waterline must lie between the two"
+            )
+        mesh = Mesh(self.mesh.vertices - spot, self.mesh.faces, self.mesh.colours)
+        return Ship(mesh, round(float(self.draught - spot[2]), 3))
+
+
 def place_ship(mesh: Mesh, placement: Placement) -> Ship:
-    """The ship in its own frame, still without landmarks."""
+    return set_upright(mesh, placement).at_spot()
+
+
+def set_upright(mesh: Mesh, placement: Placement) -> Upright:
     up, bow = AXES[placement.up], AXES[placement.bow]
     if up @ bow:
         raise InputError("--up and --bow must be different axes")
     rotation = np.stack([bow, np.cross(up, bow), up])
-    used, faces = np.unique(mesh.faces, return_inverse=True)  # stray vertices would spoil the extents
-    turned = Mesh(mesh.vertices[used] @ rotation.T, faces.reshape(-1, 3).astype(np.int32), mesh.colours)
+    used = mesh.selection(np.arange(len(mesh.faces)))  # stray vertices would spoil the extents
+    turned = Mesh(used.vertices @ rotation.T, used.faces, used.colours)
     if not turned.normals.any() or not np.ptp(turned.vertices, axis=0).all():
         raise InputError("the mesh is flat: it has no length, beam or height")
     if not placement.trust_axes:
@@ -51,20 +77,17 @@ def place_ship(mesh: Mesh, placement: Placement) -> Ship:
     # PLY files use float32, and CAD files may lie kilometres from their origin.
     corner = turned.vertices.min(axis=0)
     boxed = Mesh((turned.vertices - corner) * scale, turned.faces, turned.colours)
+    spot = None
     if placement.spot is not None:
-        spot = _snap_to_deck(boxed, (rotation @ placement.spot - corner) * scale)
-    else:
-        spot = _drop_on_deck(boxed, placement)
+        spot = (rotation @ placement.spot - corner) * scale
+    elif placement.spot_from_stern is not None:
+        _, beam, height = boxed.vertices.max(axis=0)
+        spot = np.array([placement.spot_from_stern, beam / 2 + placement.spot_to_port, height + 1.0])
     if placement.waterline is not None:
         draught = (placement.waterline * up.sum() - corner[2]) * scale
     else:
         draught = placement.draught
-    if not -0.1 * spot[2] <= draught < spot[2]:
-        raise InputError(
-            f"the waterline is {draught:.1f} m above the mesh's lowest point and the landing spot "
-            f"{spot[2]:.1f} m: the waterline must lie between the two"
-        )
-    return Ship(Mesh(boxed.vertices - spot, boxed.faces, boxed.colours), round(float(draught - spot[2]), 3))
+    return Upright(boxed, draught, spot, on_top=placement.spot is None)
 
 
 def looks_reversed(mesh: Mesh) -> bool:
@@ -75,7 +98,7 @@ def looks_reversed(mesh: Mesh) -> bool:
 
 
 def _metres_per_unit(extent: float, placement: Placement) -> float:
-    length = extent * METRES_PER_UNIT[placement.units] if placement.length is None else placement.length
+    length = extent * placement.metres_per_unit if placement.length is None else placement.length
     if SHORTEST_SHIP <= length <= LONGEST_SHIP:
         return length / extent
     if placement.length is not None:
@@ -150,10 +173,9 @@ def _snap_to_deck(mesh: Mesh, spot: np.ndarray) -> np.ndarray:
     )
 
 
-def _drop_on_deck(mesh: Mesh, placement: Placement) -> np.ndarray:
-    length, beam, height = mesh.vertices.max(axis=0)
-    spot = np.array([placement.spot_from_stern, beam / 2 + placement.spot_to_port, height + 1.0])
-    spot[2] = _surface_below(mesh, spot)
-    if not np.isfinite(spot[2]):
+def _drop_on_deck(mesh: Mesh, above: np.ndarray) -> np.ndarray:
+    deck = _surface_below(mesh, above)
+    if not np.isfinite(deck):
+        length, beam, _ = mesh.vertices.max(axis=0)
         raise InputError(f"the landing spot is not over the ship, which is {length:.1f} m by {beam:.1f} m")
-    return spot
+    return np.array([above[0], above[1], deck])

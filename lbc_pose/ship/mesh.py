@@ -10,10 +10,10 @@ import numpy as np
 from lbc_pose.collector import collector_paused
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path
-from lbc_pose.ship.paint import Texture, face_colours, texture_of
+from lbc_pose.ship.formats import read_scene, reading
+from lbc_pose.ship.paint import face_colours
 
 MAX_TRIANGLES = 5_000_000
-MAX_MESH_BYTES = 1 << 30
 FACES_AT_ONCE = 8192  # large temporaries would stay in the process's heap once freed
 
 
@@ -38,47 +38,42 @@ class Mesh:
     def areas(self) -> np.ndarray:
         return triangle_areas(self.vertices[self.faces])
 
+    def selection(self, faces: np.ndarray) -> "Mesh":
+        """Those faces, by number or by mask, and only their vertices."""
+        chosen, used = self.faces[faces], np.zeros(len(self.vertices), bool)
+        used[chosen] = True
+        return Mesh(self.vertices[used], (np.cumsum(used, dtype=np.int32) - 1)[chosen], self.colours[faces])
+
 
 def triangle_areas(corners: np.ndarray) -> np.ndarray:
     return np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1) / 2
 
 
 def load_mesh(path: Path) -> Mesh:
-    """Any format that trimesh reads; its parts are joined."""
+    """Its parts are joined."""
     with collector_paused():  # trimesh's copies of the mesh are held in reference cycles
-        return _read(path)[0]
+        return join_parts(parts_of(read_scene(path), path), path)
 
 
-def load_textured_mesh(path: Path) -> tuple[Mesh, list[Texture], float]:
-    """Also gives the metres in a unit, as the file declares them, or else 1."""
-    from trimesh.units import unit_conversion
+def parts_of(scene: Any, path: Path) -> list[Any]:
+    """A trimesh scene's meshes, each in its place."""
+    import trimesh
 
-    with collector_paused():
-        mesh, parts = _read(path)
-    firsts = np.cumsum([0, *(len(part.faces) for part in parts)])
-    textures = [texture for texture in map(texture_of, parts, firsts) if texture]
-    return mesh, textures, unit_conversion(parts[0].units, "meters") if path.suffix.lower() == ".dae" else 1.0
+    with reading(path):
+        return [part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and len(part.faces)]
 
 
-def _read(path: Path) -> tuple[Mesh, list[Any]]:
-    import trimesh  # slow to import, and not every process needs a mesh
+def join_parts(parts: list[Any], path: Path) -> Mesh:
+    import trimesh
 
-    if not path.is_file():
-        raise InputError(f"{path}: no such mesh file")
-    if path.stat().st_size > MAX_MESH_BYTES:
-        raise InputError(f"{path}: larger than the {MAX_MESH_BYTES >> 30} GB limit for meshes")
-    try:
-        scene = trimesh.load_scene(path, process=False)
-        parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and len(part.faces)]
+    with reading(path):
         colours = [face_colours(part) for part in parts]
-    except Exception as error:  # trimesh's parsers raise whatever they trip over
-        raise InputError(f"{path}: cannot be read as a mesh: {' '.join(str(error).split())}") from error
     if not 0 < sum(len(part.faces) for part in parts) <= MAX_TRIANGLES:
         raise InputError(f"{path}: a mesh must have 1 to {MAX_TRIANGLES:,} triangles")
     vertices, faces = trimesh.util.append_faces([p.vertices for p in parts], [p.faces for p in parts])
     if not np.isfinite(vertices).all() or faces.min() < 0 or faces.max() >= len(vertices):
         raise InputError(f"{path}: the mesh has vertices that are missing or not finite")
-    return Mesh(np.array(vertices, np.float64), np.array(faces, np.int32), np.concatenate(colours)), parts
+    return Mesh(np.array(vertices, np.float64), np.array(faces, np.int32), np.concatenate(colours))
 
 
 def save_mesh(mesh: Mesh, path: Path) -> None:

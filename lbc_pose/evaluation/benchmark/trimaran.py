@@ -12,9 +12,10 @@ import numpy as np
 from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.geometry.rotation import approach_direction
 from lbc_pose.ship.baking import bake_textures
+from lbc_pose.ship.cad import load_cad
 from lbc_pose.ship.folder import write_ship
 from lbc_pose.ship.landmarks import choose_landmarks
-from lbc_pose.ship.mesh import Mesh, load_textured_mesh
+from lbc_pose.ship.mesh import Mesh
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.paint import PLAIN_GREY
 from lbc_pose.ship.rays import RayCaster
@@ -63,7 +64,8 @@ def _cached(source: Path, folder: Path) -> tuple[Ship, Ship] | None:
 
 
 def write_trimaran(source: Path, folder: Path) -> None:
-    mesh, textures, _ = load_textured_mesh(source)
+    cad = load_cad(source)
+    mesh, textures = cad.mesh, cad.textures
     mesh = Mesh((mesh.vertices - SPOT) @ SHIP_FROM_FILE.T, mesh.faces, mesh.colours)
     plain = Ship(_structure(mesh, [texture.faces for texture in textures]), WATERLINE_Z)
     landmarks = choose_landmarks(plain, plain.sector, LANDMARKS)
@@ -83,12 +85,12 @@ def _structure(mesh: Mesh, materials: list[np.ndarray]) -> Mesh:
     kept = []
     showing = _showing(mesh)
     for faces in materials:
-        material = _selection(mesh, faces)
+        material = mesh.selection(faces)
         parts = Parts.of(material)
         part = parts.of_vertex[material.faces[:, 0]]
         large = (parts.areas > MIN_PART_AREA) & (parts.areas > MIN_MEAN_FACE_AREA * np.bincount(part))
         kept.append(faces[(large & (np.bincount(part, showing[faces]) > 0) & ~_is_load(parts))[part]])
-    structure = _selection(mesh, np.concatenate(kept))
+    structure = mesh.selection(np.concatenate(kept))
     structure.colours[:] = PLAIN_GREY
     return structure
 
@@ -113,8 +115,3 @@ def _showing(mesh: Mesh) -> np.ndarray:
         hidden = hidden[~showing[hidden]]
     showing[hidden] = mesh.areas[hidden] > ALWAYS_SEEN_AREA
     return showing
-
-
-def _selection(mesh: Mesh, faces: np.ndarray) -> Mesh:
-    used, renumbered = np.unique(mesh.faces[faces], return_inverse=True)
-    return Mesh(mesh.vertices[used], renumbered.reshape(-1, 3).astype(np.int32), mesh.colours[faces])
