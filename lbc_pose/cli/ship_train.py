@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lbc_pose.cli.ship import add_sector_options, chosen_sector
+from lbc_pose.cli.ship_options import add_sector_options, chosen_sector
 from lbc_pose.errors import InputError
 from lbc_pose.evaluation.benchmark import acquisition
 from lbc_pose.evaluation.benchmark.plan import Plan
@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     ship = Ship.load(arguments.ship)
-    sector = ship.sector = replace(chosen_sector(arguments, ship.sector), all_round=ship.sector.all_round)
+    sector = ship.sector = chosen_sector(arguments, ship.sector)
     near, far = arguments.range or ship.length * np.array(RANGES_IN_LENGTHS)
     if len(ship.landmarks) < MIN_LANDMARKS:
         raise InputError(

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.ticker import AutoMinorLocator, MaxNLocator
 
+from lbc_pose.files import atomic_path
 from lbc_pose.ship.model import Ship
 
 SEA, SKY = np.array([0.25, 0.45, 0.65]), np.array([0.87, 0.92, 0.97])
@@ -27,6 +30,21 @@ def shaded(heights: np.ndarray, normals: np.ndarray, colours: np.ndarray, waterl
     image[submerged] = 0.25 * image[submerged] + 0.75 * SEA
     image[np.isnan(heights)] = SKY
     return image.clip(0, 1)
+
+
+def draw_grid(axes: Axes, most_lines: int, colour: str) -> None:
+    """Squares of a round size, each divided in five."""
+    step = np.diff(MaxNLocator(most_lines, steps=[1, 5, 10]).tick_values(0, np.ptp(axes.get_xlim())))[0]
+    for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
+        axis.set_ticks(step * np.arange(np.ceil(low / step), high / step))
+        axis.set_minor_locator(AutoMinorLocator(5))
+    axes.grid(which="major", color=colour, linewidth=0.7, alpha=0.8)
+    axes.grid(which="minor", color=colour, linewidth=0.3, alpha=0.4)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch, dpi=100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,27 +86,25 @@ class Chart:
 
     def draw(self, axes: Axes) -> None:
         (left, bottom), (right, top) = self.project(np.stack([self.low, self.high]))
-        axes.imshow(self._image(), origin="lower", extent=(left, right, bottom, top))
+        axes.imshow(self.image(), origin="lower", extent=(left, right, bottom, top))
         axes.set(autoscale_on=False, xlabel=AXIS_LABELS[0], ylabel=AXIS_LABELS[self.upward])
-        step = np.diff(MaxNLocator(self.pixels // 50, steps=[1, 5, 10]).tick_values(0, right - left))[0]
-        for axis, low, high in ((axes.xaxis, left, right), (axes.yaxis, bottom, top)):
-            axis.set_ticks(step * np.arange(np.ceil(low / step), high / step))
-            axis.set_minor_locator(AutoMinorLocator(5))
-        axes.grid(which="major", color="deepskyblue", linewidth=0.7, alpha=0.8)
-        axes.grid(which="minor", color="deepskyblue", linewidth=0.3, alpha=0.4)
+        draw_grid(axes, self.pixels // 50, "deepskyblue")
 
     def mark(self, axes: Axes, spot: np.ndarray, radius: float) -> None:
         axes.plot(*self.project(spot), "+", color="magenta", markersize=10, zorder=4)
         if self.upward == 1:
             axes.add_patch(Circle(tuple(self.project(spot)), radius, color="magenta", fill=False, zorder=4))
 
-    def _image(self) -> np.ndarray:
-        mesh, size = self.ship.mesh, self.high - self.low
-        shape = (int(np.clip(self.aspect * self.pixels, 1, self.pixels)), self.pixels)
+    def places(self, shape: tuple[int, int]) -> np.ndarray:
+        """The centres of a grid's cells, row by row from the bottom."""
         rows, columns = np.indices(shape).reshape(2, -1) + 0.5
-        starts = np.tile(self.low + 2 * self.ship.length * self.towards_viewer, (len(rows), 1))
-        starts[:, 0] += columns / shape[1] * size[0]
-        starts[:, self.upward] += rows / shape[0] * size[self.upward]
+        shares = np.zeros((len(rows), 3))
+        shares[:, 0], shares[:, self.upward] = columns / shape[1], rows / shape[0]
+        return self.low + shares * (self.high - self.low)
+
+    def image(self) -> np.ndarray:
+        mesh, shape = self.ship.mesh, (int(np.clip(self.aspect * self.pixels, 1, self.pixels)), self.pixels)
+        starts = self.places(shape) + 2 * self.ship.length * self.towards_viewer
         depths, faces = self.ship.rays.cast(starts, np.broadcast_to(-self.towards_viewer, starts.shape))
         heights = starts[:, 2] - self.towards_viewer[2] * np.where(faces >= 0, depths, np.nan)
         normals = mesh.normals[faces]

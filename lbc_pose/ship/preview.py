@@ -1,4 +1,4 @@
-"""A picture of a ship folder, and what is worth a second look in it."""
+"""A picture of a ship folder, and one to choose a landing spot from."""
 
 from pathlib import Path
 from typing import Any
@@ -8,53 +8,25 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from lbc_pose.files import atomic_path
-from lbc_pose.ship.charts import Chart, shaded
-from lbc_pose.ship.convert import Upright, looks_reversed
-from lbc_pose.ship.landmarks import FEWEST_LANDMARKS
+from lbc_pose.geometry.rotation import approach_direction
+from lbc_pose.ship.charts import Chart, save_figure, shaded
+from lbc_pose.ship.convert import Upright
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.sector import Sector
-from lbc_pose.ship.sightings import FAR_LENGTHS, NEAR_LENGTHS, Sighting, far_sightings, near_sightings
+from lbc_pose.ship.sightings import FAR_LENGTHS, NEAR_LENGTHS, Sighting
 from lbc_pose.ship.spot import usual_radius
 
 CLOSE_UP_RADII = 5  # how far the chart of the spot reaches
-FEWEST_NEAR_LANDMARKS = 4
-FEWEST_EDGE_LENGTHS = 2.0  # visible sharp edges, in spans of the ship in the image
+QUARTERS = {"port quarter": 45, "port bow": 135, "starboard bow": -135, "starboard quarter": -45}  # bearings
+QUARTER_SLOPE = 25
+COLUMNS = 6
 OUTLINED = [withStroke(linewidth=2.5, foreground="white")]
-
-
-def review(ship: Ship, sector: Sector) -> list[str]:
-    """Warnings: none of them stops the ship from loading."""
-    warnings = []
-    if looks_reversed(ship.mesh):
-        warnings.append("the bow is blunter than the stern: check in the preview that x points to the bow")
-    ways = sector.directions(3, 5)
-    blocked = np.isfinite(ship.rays.cast(np.array([0.0, 0.0, 1.0]), ways)[0])
-    if blocked.any():
-        warnings.append(f"the ship's structure blocks {blocked.mean():.0%} of the straight paths to the spot")
-
-    far, near = far_sightings(ship, sector, 100), near_sightings(ship, sector, 100)
-    if min(_visible_edge_pixels(view) for view in far) < 100 * FEWEST_EDGE_LENGTHS:
-        warnings.append("few sharp edges show from the approach, so tracking will be weak")
-    seen_far, seen_near = (np.array([v.locate(ship.landmarks)[1] for v in views]) for views in (far, near))
-    if (fewest := seen_far.sum(axis=1).min()) < FEWEST_LANDMARKS:
-        warnings.append(
-            f"only {fewest} landmarks show from part of the approach; {FEWEST_LANDMARKS} are needed"
-        )
-    if np.median(seen_near.sum(axis=1)) < FEWEST_NEAR_LANDMARKS:
-        warnings.append("few landmarks stay in view near the spot, so a lost pose may not be regained there")
-    times_seen = np.count_nonzero(np.vstack([seen_far, seen_near]), axis=0)
-    for name, seen, attached in zip(ship.landmark_names, times_seen, _on_surface(ship), strict=True):
-        if not attached:
-            warnings.append(f"landmark {name!r} is not on the mesh")
-        elif not seen:
-            warnings.append(f"landmark {name!r} is hidden on the whole approach")
-    return warnings
 
 
 def draw_preview(ship: Ship, sector: Sector, radius: float, path: Path) -> None:
     way, length, spot = sector.directions(1, 1)[0], ship.length, np.zeros(3)
-    figure, axes, charts = _charted(ship, spot, radius, ["spot", "far", "near"])
+    quarters = list(QUARTERS) if sector.all_round else []
+    figure, axes, charts = _charted(ship, spot, radius, [["spot", "far", "near"], quarters[:2], quarters[2:]])
     for name in ("side", "top"):
         chart = charts[name]
         seen = ship.visible(ship.landmarks, chart.towards_viewer * 50 * length)
@@ -62,35 +34,42 @@ def draw_preview(ship: Ship, sector: Sector, radius: float, path: Path) -> None:
         reach = length * min(0.15, 0.25 * chart.aspect)
         _draw_frame(axes[name], chart.project(np.eye(4, 3, -1) * reach), 0.0)
     far, near = FAR_LENGTHS * length, max(NEAR_LENGTHS) * length
-    _draw_sighting(axes["far"], Sighting.whole(ship, way * far, 500))
-    _draw_sighting(axes["near"], Sighting.close(ship, way * near, 600))
+    _draw_sighting(axes["far"], Sighting.whole(ship, way * far, 400), f"On the approach at {far:.0f} m")
+    _draw_sighting(axes["near"], Sighting.close(ship, way * near, 450), f"On the approach at {near:.0f} m")
+    for name in quarters:
+        eye = far * approach_direction(*np.radians([QUARTER_SLOPE, QUARTERS[name]]))
+        _draw_sighting(axes[name], Sighting.whole(ship, eye, 500), f"From the {name}")
     figure.suptitle(
         f"{length:.1f} m long; the landing spot is at the axes' origin, {-ship.waterline_z:.1f} m above the "
         "waterline (blue). Hollow landmarks are hidden in that view."
     )
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def draw_spot_chooser(upright: Upright, radius: float, path: Path) -> None:
     """For a ship that has no good landing spot yet."""
+    ship = Ship(upright.mesh, upright.draught)
     spot = upright.spot if upright.spot is not None and np.isfinite(upright.spot).all() else None
-    figure, _, _ = _charted(
-        Ship(upright.mesh, upright.draught), spot, radius, [] if spot is None else ["spot"]
-    )
+    if spot is not None and upright.on_top:
+        down = np.array([[0.0, 0.0, -1.0]])
+        spot = spot + down[0] * min(ship.rays.cast(spot, down)[0][0], spot[2])
+    figure, _, _ = _charted(ship, spot, radius, [] if spot is None else [["spot"]])
     figure.suptitle(f"Choose a landing spot that is flat and clear for {radius:.2g} m around")
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def _charted(
-    ship: Ship, spot: np.ndarray | None, radius: float, last_row: list[str]
+    ship: Ship, spot: np.ndarray | None, radius: float, panels: list[list[str]]
 ) -> tuple[Figure, dict[str, Axes], dict[str, Chart]]:
-    """A figure with the ship from starboard and from above, and a last row of panels."""
+    """A figure with the ship from starboard and from above, and rows of up to three panels."""
     charts = {"side": Chart.whole(ship, 2), "top": Chart.whole(ship, 1)}
-    rows: list[Any] = [[name] * max(len(last_row), 1) for name in charts]
+    rows: list[Any] = [[name] * COLUMNS for name in charts]
     heights = [min(chart.aspect, 0.45) for chart in charts.values()]
     if spot is not None:
         charts["spot"] = Chart.around(ship, spot, CLOSE_UP_RADII * max(radius, usual_radius(ship.mesh)))
-        rows, heights = [*rows, last_row], [*heights, 0.32]
+    for row in filter(None, panels):
+        rows.append(np.repeat(row, COLUMNS // len(row)).tolist())
+        heights.append(0.3)
     figure = Figure(figsize=(14, 13 * sum(heights) + 0.9 * len(rows) + 0.3), layout="constrained")
     axes = figure.subplot_mosaic(rows, height_ratios=heights)
     for (name, chart), title in zip(
@@ -103,15 +82,10 @@ def _charted(
     return figure, axes, charts
 
 
-def _save(figure: Figure, path: Path) -> None:
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=100)
-
-
-def _draw_sighting(axes: Axes, view: Sighting) -> None:
+def _draw_sighting(axes: Axes, view: Sighting, title: str) -> None:
     camera, distance = view.camera, view.camera_from_ship.distance
     axes.imshow(shaded(*view.surfaces(), view.ship.waterline_z))
-    axes.set(autoscale_on=False, title=f"On the approach at {distance:.0f} m")
+    axes.set(autoscale_on=False, title=title)
     axes.set_axis_off()
     _draw_landmarks(axes, *view.locate(view.ship.landmarks))
     reach = min(0.15 * camera.width, 0.25 * camera.height) / camera.fx * distance
@@ -123,9 +97,9 @@ def _draw_sighting(axes: Axes, view: Sighting) -> None:
 def _draw_landmarks(axes: Axes, places: np.ndarray, seen: np.ndarray) -> None:
     fill = np.where(seen, "yellow", "none")
     axes.scatter(places[:, 0], places[:, 1], s=36, edgecolors="darkorange", facecolors=fill, zorder=3)
-    for number in np.flatnonzero(np.isfinite(places).all(axis=1)):
+    for number in np.flatnonzero(seen):
         label = axes.annotate(str(number + 1), places[number], (4, 4), textcoords="offset points")
-        label.set(path_effects=OUTLINED, alpha=1.0 if seen[number] else 0.5)
+        label.set(path_effects=OUTLINED, in_layout=False)
 
 
 def _draw_frame(axes: Axes, ends: np.ndarray, shortest: float) -> None:
@@ -135,28 +109,3 @@ def _draw_frame(axes: Axes, ends: np.ndarray, shortest: float) -> None:
         if np.linalg.norm(tip - origin) > shortest:
             axes.plot(*np.transpose([origin, tip]), color=colour, linewidth=2)
             axes.text(tip[0], tip[1], name, color=colour, path_effects=OUTLINED, clip_on=True)
-
-
-def _visible_edge_pixels(view: Sighting) -> float:
-    ends = view.ship.edges.ends[view.ship.edges.sharp]
-    starts, stops = (view.camera.project(view.camera_from_ship.apply(ends[:, end])) for end in (0, 1))
-    return float(np.linalg.norm(stops - starts, axis=1) @ view.locate(ends.mean(axis=1))[1])
-
-
-def _on_surface(ship: Ship) -> np.ndarray:
-    import trimesh
-
-    tolerance = 2e-3 * ship.length
-    triangles = ship.mesh.vertices[ship.mesh.faces[ship.mesh.normals.any(axis=1)]]
-    low, high = triangles.min(axis=1) - tolerance, triangles.max(axis=1) + tolerance
-    attached = []
-    for point in ship.landmarks:
-        abreast = np.flatnonzero((low[:, 0] <= point[0]) & (point[0] <= high[:, 0]))
-        close = triangles[abreast[((low[abreast] <= point) & (point <= high[abreast])).all(axis=1)]]
-        nearest = (
-            trimesh.triangles.closest_point(close, np.tile(point, (len(close), 1)))
-            if len(close)
-            else close[:, 0]
-        )
-        attached.append((np.linalg.norm(nearest - point, axis=1) <= tolerance).any())
-    return np.array(attached, bool)
