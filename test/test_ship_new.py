@@ -7,6 +7,7 @@ import yaml
 from PIL import Image
 from scipy.spatial.distance import cdist, pdist
 
+from lbc_pose.cli import ship_new
 from lbc_pose.cli.main import main
 from lbc_pose.errors import InputError
 from lbc_pose.ship.convert import AXES, Placement, looks_reversed, place_ship
@@ -14,6 +15,7 @@ from lbc_pose.ship.landmarks import choose_landmarks
 from lbc_pose.ship.mesh import Mesh, load_mesh
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.paint import PLAIN_GREY
+from lbc_pose.ship.review import review
 from lbc_pose.ship.sector import Sector
 from lbc_pose.ship.sightings import far_sightings, near_sightings
 from lbc_pose.simulation.approach import START_NS, Approach
@@ -31,6 +33,7 @@ BOXES = [
 ]
 USUAL = {"up": "z", "bow": "x", "waterline": -4.0, "spot": (0.0, 0.0, 0.0)}
 OPTIONS = ["--up", "z", "--bow", "x", "--draught", "2", "--spot-from-stern", "10"]
+NARROW = [*OPTIONS, "--narrow"]
 
 
 def parts():
@@ -163,7 +166,7 @@ def test_materials_keep_their_colour_and_textures_load_plain(tmp_path, suffix):
 
 def test_a_new_folder_loads_and_edits_are_checked_and_kept(tug_file, tmp_path, capsys):
     folder = tmp_path / "ship"
-    command = ["ship", "new", str(tug_file), "--out", str(folder), *OPTIONS]
+    command = ["ship", "new", str(tug_file), "--out", str(folder), *NARROW]
     assert main(command) == 0
     assert capsys.readouterr().err == ""
     ship = Ship.load(folder)
@@ -183,22 +186,43 @@ def test_a_new_folder_loads_and_edits_are_checked_and_kept(tug_file, tmp_path, c
     assert len(Ship.load(folder).landmarks) == 22
 
 
-def test_the_approach_sector_is_kept_for_later_commands(tug_file, tmp_path):
+def test_a_ship_is_all_round_and_keeps_its_approach_for_later_commands(tug_file, tmp_path, capsys):
     sector = ["--slope", "10", "20", "--bearing", "80", "100"]
     assert main(["ship", "new", str(tug_file), "--out", str(tmp_path / "ship"), *OPTIONS, *sector]) == 0
     ship = Ship.load(tmp_path / "ship")
-    assert ship.sector == Sector((10, 20), (80, 100))
+    assert ship.sector == Sector((10, 20), (80, 100), all_round=True)
+    assert len(ship.landmarks) > 30 and not re.search("bearings|hidden", capsys.readouterr().err)
+    ship.landmarks, ship.landmark_names = ship.landmarks[:9], ship.landmark_names[:9]
+    assert any("from some bearings" in warning for warning in review(ship, ship.sector))
     x, y, z = Approach(ship, Scenario().fitted_to(ship)).truth(START_NS).viewpoint
     assert y > 4 * abs(x) and 0.1 < z / y < 0.45
 
 
 @pytest.mark.parametrize(("given", "length"), [([], 60.0), (["--units", "ft"], 182.88)])
-def test_a_file_s_own_unit_is_used_unless_one_is_given(tmp_path, given, length):
+def test_a_file_s_own_unit_is_used_unless_one_is_given(tmp_path, monkeypatch, given, length):
+    monkeypatch.setattr(ship_new, "present", lambda *_: None)
     text = trimesh.exchange.dae.export_collada(trimesh.util.concatenate(parts()).apply_scale(10)).decode()
     text = re.sub("<unit [^>]*/>", "", text).replace("<asset>", '<asset><unit meter="0.1" name="dm"/>', 1)
     (tmp_path / "tug.dae").write_text(text)
-    assert main(["ship", "new", str(tmp_path / "tug.dae"), "--out", str(tmp_path), *OPTIONS, *given]) == 0
+    assert main(["ship", "new", str(tmp_path / "tug.dae"), "--out", str(tmp_path), *NARROW, *given]) == 0
     assert np.ptp(Ship.load(tmp_path).mesh.vertices[:, 0]) == pytest.approx(length)
+
+
+def test_a_spot_on_a_load_is_refused_until_the_load_is_dropped(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(ship_new, "present", lambda *_: None)
+    load = trimesh.creation.box(bounds=[(-3, -1, 0), (3, 1, 2.6)])
+    trimesh.Scene({"tug": trimesh.util.concatenate(parts()), "Container 1": load}).export(
+        tmp_path / "tug.glb"
+    )
+    folder = tmp_path / "ship"
+    command = ["ship", "new", str(tmp_path / "tug.glb"), "--out", str(folder), *NARROW]
+    assert main(command) == 1
+    assert re.search("spot on 'Container 1'.* falls 2.6 m to 'tug'", capsys.readouterr().err)
+    assert [path.name for path in folder.iterdir()] == ["choose_spot.png"]
+    assert main(["ship", "parts", str(tmp_path / "tug.glb")]) == 0
+    assert re.search("12 +-3 to 3 +-1 to 1 +0 to 2.6  Container 1", capsys.readouterr().out)
+    assert main([*command, "--drop", "container*"]) == 0
+    assert Ship.load(folder).waterline_z == -4.0 and not (folder / "choose_spot.png").exists()
 
 
 def test_the_source_mesh_is_never_overwritten(tmp_path, capsys):

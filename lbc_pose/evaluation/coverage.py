@@ -16,7 +16,7 @@ from lbc_pose.ship.model import Ship
 
 FACINGS = ("along the ship", "towards the spot")
 TILT_DIRECTIONS = 8
-MIN_OVERVIEW_CELLS = 6  # that the ship must span in the detector's overview of a frame
+MIN_OVERVIEW_CELLS = 12  # the landmarks' span in the detector's overview; at 8 it misses most frames
 
 
 class Sight(IntEnum):
@@ -48,8 +48,8 @@ class Coverage:
 
     def at(self, places: np.ndarray, facing: str) -> np.ndarray:
         """The `Sight` from each of the aircraft's (n, 3) places in the ship frame, by its best camera."""
-        bearings = places[:, 0] + 1j * places[:, 1]
-        ahead = np.where((facing == FACINGS[1]) & (bearings != 0), -np.exp(1j * np.angle(bearings)), 1.0)
+        plan = places[:, 0] + 1j * places[:, 1]
+        ahead = np.where((facing == FACINGS[1]) & (plan != 0), -np.exp(1j * np.angle(plan)), 1.0)
         ways = np.linspace(0, 2 * np.pi, TILT_DIRECTIONS, endpoint=False)
         tilts = [np.eye(3), *(exp_rotation(self.tilt * np.array([np.cos(a), np.sin(a), 0.0])) for a in ways)]
         sights = np.max([self._through(mounted, places, ahead, tilts) for mounted in self.cameras], axis=0)

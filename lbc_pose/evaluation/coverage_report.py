@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from lbc_pose.evaluation.coverage import FACINGS, Coverage, Sight
 from lbc_pose.perception.detector import MIN_LANDMARKS
-from lbc_pose.ship.charts import Chart, draw_grid, save_figure
+from lbc_pose.ship.charts import SKY, Chart, draw_grid, save_figure
 
 LEGEND = {
     Sight.TOO_FEW: (f"fewer than {MIN_LANDMARKS} landmarks in view", "white"),
@@ -45,7 +45,7 @@ def describe_coverage(coverage: Coverage) -> str:
 
 def _stretches(distances: np.ndarray, enough: np.ndarray) -> str:
     runs = [list(run) for good, run in groupby(range(len(enough)), enough.__getitem__) if good]
-    ends = [[f"{far:.{0 if far >= 10 else 1}f}" for far in distances[[run[0], run[-1]]]] for run in runs]
+    ends = [[f"{end:.{0 if end >= 10 else 1}f}" for end in distances[[run[0], run[-1]]]] for run in runs]
     return ", ".join(f"{first} to {last} m" for first, last in ends) or "nowhere"
 
 
@@ -61,7 +61,8 @@ def draw_coverage(coverage: Coverage, reach: float, height: float, path: Path) -
     figure = Figure(figsize=(14, 16), layout="constrained")
     rows = figure.subplots(len(charts), len(FACINGS), height_ratios=[chart.aspect for chart in charts])
     for row, chart, (title, *_) in zip(rows, charts, panels, strict=True):
-        backdrop = chart.image().mean(axis=2)
+        image = chart.image()
+        backdrop = np.where((image == SKY).all(axis=2), 1.0, 0.2 + 0.5 * image.mean(axis=2))
         for axes, facing in zip(row, FACINGS, strict=True):
             _draw_panel(axes, chart, backdrop, coverage, facing)
             axes.set_title(f"Facing {facing}: {title}")
@@ -75,7 +76,7 @@ def _draw_panel(axes: Axes, chart: Chart, backdrop: np.ndarray, coverage: Covera
     shape = (int(np.clip(chart.aspect * CELLS, 1, CELLS)), CELLS)
     sights = coverage.at(chart.places(shape), facing).reshape(shape)
     extent = (chart.low[0], chart.high[0], chart.low[chart.upward], chart.high[chart.upward])
-    axes.imshow(backdrop, origin="lower", extent=extent, cmap="gray", vmin=0.3, vmax=0.92)
+    axes.imshow(backdrop, origin="lower", extent=extent, cmap="gray", vmin=0, vmax=1)
     axes.imshow(COLOURS[sights], origin="lower", extent=extent, interpolation="nearest")
     upward = "metres to port" if chart.upward == 1 else "metres above the spot"
     axes.set(autoscale_on=False, xlabel="metres ahead of the spot", ylabel=upward)
