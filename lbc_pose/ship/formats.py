@@ -31,10 +31,6 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except ImportError as error:
-        raise InputError(
-            f"{path}: STEP, IGES, 3MF and Draco need the 'cad' extra: pip install '.[cad]' in the checkout"
-        ) from error
     except Exception as error:
         raise InputError(f"{path}: cannot be read as a mesh: {' '.join(str(error).split())}") from error
 
@@ -55,6 +51,8 @@ def read_scene(path: Path, **options: Any) -> Any:
             return scene if size >= MODEL_SIZE else _tessellated(path, MODEL_CHORD_ERROR * size)
         if suffix == ".drc":
             return trimesh.Scene(_draco_mesh(path))
+        if suffix == ".3mf":
+            _require("networkx", path)
         if suffix[1:] not in trimesh.available_formats():
             raise InputError(f"{path}: not a known kind of mesh file: export {FORMATS}")
         scene = trimesh.load_scene(path, process=False, **options)
@@ -63,19 +61,21 @@ def read_scene(path: Path, **options: Any) -> Any:
         return scene
 
 
-def _require(module: str) -> None:
+def _require(module: str, path: Path) -> None:
     if not find_spec(module):
-        raise ImportError(module)
+        raise InputError(
+            f"{path}: STEP, IGES, 3MF and Draco need the 'cad' extra: pip install '.[cad]' in the checkout"
+        )
 
 
 def _tessellated(path: Path, chord_error: float) -> Any:
     import trimesh
 
-    _require("cascadio")
+    _require("cascadio", path)
     kind, program = CURVED[path.suffix.lower()], Path(__file__).with_name("tessellate.py")
     with TemporaryDirectory() as folder:
         target = Path(folder, "mesh.glb")
-        command = [sys.executable, str(program), str(path), kind, str(1000 * chord_error), str(target)]
+        command = [sys.executable, "-P", str(program), str(path), kind, str(1000 * chord_error), str(target)]
         try:
             run = subprocess.run(command, capture_output=True, timeout=MAX_TESSELLATION_S)
         except subprocess.TimeoutExpired as error:
@@ -94,6 +94,7 @@ def _tessellated(path: Path, chord_error: float) -> Any:
 
 
 def _draco_mesh(path: Path) -> Any:
+    _require("DracoPy", path)
     import DracoPy
     import trimesh
 
@@ -107,5 +108,5 @@ def _require_decoded(scene: Any, path: Path) -> None:
     """trimesh leaves zeros in place of the vertices that it cannot unpack."""
     for name, part in scene.geometry.items():
         if len(part.vertices) and not part.vertices.any():
-            _require("DracoPy")
+            _require("DracoPy", path)
             raise InputError(f"{path}: part {name!r} cannot be unpacked: export it without compression")
