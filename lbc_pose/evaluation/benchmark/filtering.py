@@ -18,7 +18,7 @@ from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.tables import read_deck_motion
+from lbc_pose.recordings.motion_log import read_motion_log
 from lbc_pose.simulation.flight import DeckMotion
 
 SECONDS, IMU_RATE = 8.0, 200.0
@@ -58,12 +58,12 @@ def run(plan: Plan) -> Outcome:
 
 
 def recorded_motion(path: Path, seed: int, duration: float) -> DeckMotion:
-    """A stretch of a motion sensor's log, in which pitch is positive bow up and heave positive down."""
-    log = read_deck_motion(path, "heave_m")
-    if np.ptp(log[:, 0]) <= duration:
+    """A stretch of a motion sensor's log."""
+    times, motion = read_motion_log(path)
+    if times[-1] <= duration:
         raise InputError(f"{path}: needs over {duration:.0f} s of motion")
-    spline = CubicSpline(log[:, 0], log[:, 1:] * (np.pi / 180, -np.pi / 180, -1.0))
-    start = np.random.default_rng(seed).uniform(log[0, 0], log[-1, 0] - duration)
+    spline = CubicSpline(times, motion)
+    start = np.random.default_rng(seed).uniform(0.0, times[-1] - duration)
     return lambda time: spline(start + time)
 
 
