@@ -31,6 +31,7 @@ PUBLISHED = {
     "filter": Benchmark("filtering", 10, "the filter's gain and lag"),
     "motion": Benchmark("motion", 10, "image jumps, dropped frames and steep bank"),
     "faults": Benchmark("faults", 10, "the fault campaign"),
+    "deck": Benchmark("deck", 5, "the deck's forecast and landing window, and the ship's velocity"),
     "speed": Benchmark("speed", 1, "time a frame, start-up and memory"),
 }
 BENCHMARKS = PUBLISHED | {"ship": Benchmark("accuracy", 3, "the accuracy cases, scaled to your own ship")}
@@ -59,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             "--data",
             type=Path,
             default=os.environ.get("LBC_POSE_DATA") or None,
-            help="folder with photos/, meshes/ and motion/ (default: $LBC_POSE_DATA)",
+            help="folder with photos/, meshes/, motion/ and calm_motion/ (default: $LBC_POSE_DATA)",
         )
         if name != "all":
             command.add_argument("--only", nargs="+", metavar="TEXT", help="cases whose names contain a TEXT")
@@ -69,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Exits with 1 after a misleading pose, an exception, malformed output or a slow recovery."""
+    """Exits with 1 after a misleading pose, an exception, malformed output, or a slow or poor result."""
     if arguments.benchmark == "topics":
         return _run_topics(arguments.options)
     extent = replace(Extent(), **given_settings(arguments, Extent))
