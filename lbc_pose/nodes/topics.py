@@ -6,7 +6,7 @@ from nav_msgs.msg import Odometry, Path
 from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2, Range, TimeReference
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, Float32
 from visualization_msgs.msg import MarkerArray
 
 from lbc_pose.nodes.ports import LATCHED, RELIABLE, SENSOR, Topic
@@ -20,6 +20,7 @@ IMAGE = Topic("camera/image_raw", Image, FEW_IMAGES)
 CAMERA_INFO = Topic("camera/camera_info", CameraInfo, RELIABLE)
 RANGE = Topic("range", Range, RELIABLE)
 IMU = Topic("imu", Imu, RELIABLE)
+AIRCRAFT_MOTION = Topic("aircraft/motion", Odometry, RELIABLE)
 
 # Between the stages. The point clouds hold `records`.
 DETECTOR_IMAGE = Topic("detector/image", Image, FEW_IMAGES)
@@ -29,6 +30,7 @@ CANDIDATES = Topic("ship/candidates", PointCloud2, QoSProfile(depth=1))
 TRACK = Topic("ship/track", PointCloud2, RELIABLE)
 ESTIMATE = Topic("ship/estimate", PointCloud2, RELIABLE)
 PREDICTION = Topic("ship/prediction", PointCloud2, QoSProfile(depth=1))
+DECK_REPORT = Topic("deck/report", PointCloud2, RELIABLE)
 GUIDANCE_RECORD = Topic("landing/record", PointCloud2, RELIABLE)
 
 # Results.
@@ -39,6 +41,9 @@ VALID = Topic("ship/valid", Bool, RELIABLE)
 AIRCRAFT_ODOMETRY = Topic("aircraft/odometry", Odometry, RELIABLE)
 GUIDANCE = Topic("landing/guidance", DiagnosticArray, RELIABLE)
 WAVE_OFF = Topic("landing/wave_off", Bool, RELIABLE)
+DECK_MOTION = Topic("deck/motion", DiagnosticArray, RELIABLE)
+DECK_FORECAST = Topic("deck/forecast", PointCloud2, RELIABLE)
+DECK_WINDOW = Topic("deck/window", Float32, RELIABLE)
 
 # For RViz.
 MARKERS = Topic("view/markers", MarkerArray, LATCHED)

@@ -12,7 +12,7 @@ from lbc_pose.measurements import NS_PER_S, AircraftMotion
 
 MAX_GAP_NS = 3 * NS_PER_S // 2  # across which the velocity is integrated
 REACH_NS = NS_PER_S // 8  # from a frame to the nearest sample
-KEPT_SAMPLES = 512
+MIN_STEP_S, KEPT_SAMPLES = 0.008, 512  # closer samples would give a noisy rate of turn
 
 
 class Reckoning(NamedTuple):
@@ -31,7 +31,7 @@ class DeadReckoner:
     def add(self, motion: AircraftMotion) -> None:
         if self._samples and abs(motion.stamp_ns - self._samples[-1][0].stamp_ns) <= MAX_GAP_NS:
             last, place = self._samples[-1]
-            if (seconds := (motion.stamp_ns - last.stamp_ns) / NS_PER_S) > 0:
+            if (seconds := (motion.stamp_ns - last.stamp_ns) / NS_PER_S) >= MIN_STEP_S:
                 self._samples.append((motion, place + (last.velocity + motion.velocity) * (seconds / 2)))
         else:
             self._samples.clear()

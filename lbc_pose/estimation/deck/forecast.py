@@ -19,7 +19,7 @@ LESSON_S = 0.9  # between steps of learning
 MAX_AGE_S = 2.0  # of the newest sample, for a forecast
 NOISE_S, WHITE_SHARE = 2.0, 0.3  # the noise's correlation time, and the share of it that has none
 BIAS_S = 60.0  # over which the bias of the aircraft's vertical velocity changes
-DATUM_S = 1000.0  # of drift since the heights' zero
+DATUM_SIGMA = 30.0  # metres; the heights' zero is unknown, so each fit finds it anew
 LEVEL_S = 3.0  # the mean of T seconds of waves is off by this / T of their size
 NOVICE_S = 30.0  # a spectrum learnt in T seconds errs more than it foresees: variances grow by 1 + this / T
 FINEST = np.array([2e-5, 2e-5, 5e-4])  # noise that keeps a fit to exact samples well conditioned
@@ -56,7 +56,7 @@ class Forecaster:
         self.learnt_s = 0.0
         self._spectra, self._bias = Spectra(), velocity_bias
         self._drift = np.zeros((3, len(HERTZ)))
-        self._drift[2] = velocity_bias**2 * np.append(DATUM_S**2, 4 * HERTZ[1] / BIAS_S / _RATES[1:] ** 4)
+        self._drift[2] = DATUM_SIGMA**2, *(4 * velocity_bias**2 * HERTZ[1] / BIAS_S / _RATES[1:] ** 4)
         self._levels = np.zeros(3)  # the ship's list and trim
         self._samples: list[tuple[float, ...]] = []
         self._bins: deque[np.ndarray] = deque()  # their means, and the variance of their times
@@ -99,6 +99,7 @@ class Forecaster:
         lesson_s = min(now - self._taught_at, 1.0) * (now - self._taught_at >= LESSON_S)
         self.learnt_s += lesson_s
         self._levels += (_IS_ANGLE * values[:, -1] - self._levels) * lesson_s / min(self.learnt_s, MEMORY_S)
+        values = values - np.append(self._levels[:2], values[2].mean())[:, None]
         learnt, noise_shares = self._spectra.variances
         waves = learnt.copy()
         waves[:, 0] += _IS_ANGLE * learnt.sum(axis=1) * (LEVEL_S / self.learnt_s) ** 2
@@ -112,7 +113,7 @@ class Forecaster:
         covariance[2] += self._bias**2 * np.outer(times, times) + lasting
         covariance += FINEST[:, None, None] ** 2 * np.eye(len(times))
         whiten = np.array([lapack.dtrtri(factor, lower=True)[0] for factor in np.linalg.cholesky(covariance)])
-        sines, values = whiten @ sines, whiten @ (values - self._levels[:, None])[..., None]
+        sines, values = whiten @ sines, whiten @ values[..., None]
 
         waves = waves.repeat(2, axis=1)
         gains = sines * waves[:, None]

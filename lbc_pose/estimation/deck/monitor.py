@@ -72,11 +72,13 @@ class DeckMonitor:
     def update(self, estimate: Estimate) -> DeckReport | None:
         """Learns from a valid estimate, and reports at its stamp. Give it each frame's, not predictions."""
         seconds = (estimate.stamp_ns - self._seen_ns) / NS_PER_S
+        if self._voyage and -MAX_LATENESS_S < seconds <= 0:  # a slower camera's, which says nothing new
+            return self.report(self._seen_ns)
         if not estimate.valid:
             self.problem = NO_POSE
         elif not (aircraft := self._aircraft.at(estimate.stamp_ns)):
             self.problem = NO_MOTION
-        elif not self._voyage or not -MAX_LATENESS_S < seconds <= 0:
+        else:
             self._learn(estimate, aircraft, seconds)
         return self.report(estimate.stamp_ns)
 

@@ -21,7 +21,7 @@ AHEAD, LAGS, FITTED, COLD = 3, 10, 120, 30  # samples, a second apart
 AHEAD_ROW = HORIZONS_S.tolist().index(AHEAD)
 MAX_SHARE, MIN_IN_3_SIGMA, ERROR_BY_SIGMA = 0.4, 0.97, (0.45, 0.9)  # an honest median is 0.67
 FRAMES = 10  # a second, with an ordinary pose's errors
-TIGHT = 2.0  # limits of this many standard deviations, so that a calm log's window shuts too
+TIGHT = 2.0  # limits of this many times a log's RMS, so that a calm log's window shuts too
 EXACT = DeckSettings(tilt_sigma_deg=0.0, yaw_sigma_deg=0.0, velocity_sigma=0.0)
 
 
@@ -56,7 +56,7 @@ def run(plan: Plan) -> Outcome:
                     outcome.failures += [f"{name}, {row['Motion']}: {miss}" for miss in misses]
                     row["Met"] = not misses
             forecasts.rows += [label | row for row in rows]
-            windows += [label | row for row in _window_rows(log, samples, forecast)]
+            windows += [label | row for row in _window_rows(log, samples, forecast, case == "Exact")]
     cases = [name for name in chosen if name not in paths]
     outcome.tables += [Table(f"Windows of {AHEAD} s", windows), deck_course.table(plan, cases)]
     if not paths:
@@ -115,7 +115,8 @@ def _forecast_rows(
         row = {name: np.sqrt(np.mean((guess - truth) ** 2)) / truth.std() for name, guess in guesses.items()}
         ratios = np.abs(means - truth) / sigmas
         honesty = {"In 3σ %": 100 * np.mean(ratios <= 3), "Error/σ": np.median(ratios)}
-        rows.append({"Motion": MOTIONS[axis], **row, **honesty})
+        size = row["Ours"] * truth.std() * (1.0 if MOTIONS[axis] == "heave" else 180 / np.pi)
+        rows.append({"Motion": MOTIONS[axis], "RMS ° or m": size, **row, **honesty})
     return rows
 
 
@@ -130,15 +131,17 @@ def _misses(row: dict[str, Any], calm: bool) -> list[str]:
     return [miss for miss, met in targets.items() if not met]
 
 
-def _window_rows(log: MotionLog, samples: np.ndarray, forecasts: np.ndarray) -> list[dict[str, Any]]:
+def _window_rows(
+    log: MotionLog, samples: np.ndarray, forecasts: np.ndarray, exact: bool
+) -> list[dict[str, Any]]:
     spline, times = CubicSpline(*log), log.times[samples, None] + HORIZONS_S
     truths = np.concatenate([spline(times), spline(times, 1)], axis=-1)
-    roll, pitch, heave_rate = TIGHT * np.hstack([log.motion, spline(log.times, 1)]).std(axis=0)[LIMITED]
+    roll, pitch, heave_rate = TIGHT * np.sqrt(np.mean(truths[:, 0, LIMITED] ** 2, axis=0))
     tight = replace(
         EXACT, max_roll_deg=np.degrees(roll), max_pitch_deg=np.degrees(pitch), max_heave_rate=heave_rate
     )
     rows = []
-    for name, settings in {"default": DeckSettings(), "tight": tight}.items():
+    for name, settings in ({"default": DeckSettings()} | ({"tight": tight} if exact else {})).items():
         called = np.array([window_s(means, sigmas, settings) >= AHEAD for means, sigmas in forecasts])
         safe = np.array([window_s(truth, 0.0, settings) >= AHEAD for truth in truths])
         rows.append(

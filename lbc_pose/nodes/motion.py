@@ -1,0 +1,36 @@
+"""The aircraft's own attitude and velocity, from its topic."""
+
+from collections.abc import Callable
+
+import numpy as np
+from nav_msgs.msg import Odometry
+
+from lbc_pose.errors import InputError
+from lbc_pose.geometry.rotation import rotation_of
+from lbc_pose.measurements import AircraftMotion
+from lbc_pose.nodes.base import BaseNode
+from lbc_pose.nodes.ports import Input
+from lbc_pose.nodes.topics import AIRCRAFT_MOTION, SILENCE_S, as_sensor
+from lbc_pose.recordings.messages import is_body_frame, stamp_ns_of
+
+MAX_SPEED = 1000.0  # m/s
+
+
+def listen_to_motion(node: BaseNode, add: Callable[[AircraftMotion], None]) -> Input:
+    """The Odometry's frame is east, north, up, and its twist is in the body's. Its position is not used."""
+
+    def receive(message: Odometry) -> None:
+        for frame_id in (message.header.frame_id, message.child_frame_id):
+            if not is_body_frame(frame_id):
+                raise InputError(f"not used: its frame {frame_id!r} does not have z up")
+        turn, linear = message.pose.pose.orientation, message.twist.twist.linear
+        quaternion = np.array([turn.x, turn.y, turn.z, turn.w])
+        velocity = np.array([linear.x, linear.y, linear.z])
+        if not abs(np.linalg.norm(quaternion) - 1) < 0.1:
+            raise InputError("not used: its quaternion is not of unit length")
+        if not np.abs(velocity).max() < MAX_SPEED:
+            raise InputError(f"not used: its velocity is not a number under {MAX_SPEED:g} m/s")
+        world_from_body = rotation_of(quaternion)
+        add(AircraftMotion(stamp_ns_of(message.header), world_from_body, world_from_body @ velocity))
+
+    return node.listen(as_sensor(AIRCRAFT_MOTION), receive, SILENCE_S)
