@@ -11,7 +11,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from lbc_pose.estimation.deck.report import HORIZONS_S
-from lbc_pose.estimation.deck.spectrum import HERTZ, MEMORY_S, Spectra, likelihood_slopes
+from lbc_pose.estimation.deck.spectrum import (
+    HERTZ,
+    MEMORY_S,
+    USUAL_NOISE_SHARE,
+    USUAL_SIZES,
+    Spectra,
+    likelihood_slopes,
+)
 
 BIN_S = 0.48  # samples are averaged over this, and each bin brings a new fit
 SPAN_S = 30.0  # of the samples in a fit
@@ -22,6 +29,7 @@ BIAS_S = 60.0  # over which the bias of the aircraft's vertical velocity changes
 DATUM_SIGMA = 30.0  # metres; the heights' zero is unknown, so each fit finds it anew
 LEVEL_S = 3.0  # the mean of T seconds of waves is off by this / T of their size
 NOVICE_S = 30.0  # a spectrum learnt in T seconds errs more than it foresees: variances grow by 1 + this / T
+SURPRISE_S = 8.0  # variances also grow as the squared errors over this time have, as when the sea gets up
 FINEST = np.array([2e-5, 2e-5, 5e-4])  # noise that keeps a fit to exact samples well conditioned
 
 _RATES = 2 * np.pi * HERTZ
@@ -53,7 +61,7 @@ class Forecaster:
     """`velocity_bias` is one sigma of the rate at which the heights that it is given drift, in m/s."""
 
     def __init__(self, velocity_bias: float) -> None:
-        self.learnt_s = 0.0
+        self._watched_s, self._learnt_s = 0.0, np.ones(3)  # samples that noise drowns count only in the first
         self._spectra, self._bias = Spectra(), velocity_bias
         self._drift = np.zeros((3, len(HERTZ)))
         self._drift[2] = DATUM_SIGMA**2, *(4 * velocity_bias**2 * HERTZ[1] / BIAS_S / _RATES[1:] ** 4)
@@ -97,12 +105,13 @@ class Forecaster:
         now = bins[-1, 0]
         times, values, stated = bins[:, 0] - now, bins[:, 1:4].T, bins[:, 4:7].T
         lesson_s = min(now - self._taught_at, 1.0) * (now - self._taught_at >= LESSON_S)
-        self.learnt_s += lesson_s
-        self._levels += (_IS_ANGLE * values[:, -1] - self._levels) * lesson_s / min(self.learnt_s, MEMORY_S)
+        self._watched_s += lesson_s
+        self._learnt_s += lesson_s / (1 + USUAL_NOISE_SHARE * stated[:, -1] / USUAL_SIZES**2)
+        self._levels += (_IS_ANGLE * values[:, -1] - self._levels) * lesson_s / min(self._watched_s, MEMORY_S)
         values = values - np.append(self._levels[:2], values[2].mean())[:, None]
         learnt, noise_shares = self._spectra.variances
         waves = learnt.copy()
-        waves[:, 0] += _IS_ANGLE * learnt.sum(axis=1) * (LEVEL_S / self.learnt_s) ** 2
+        waves[:, 0] += _IS_ANGLE * learnt.sum(axis=1) * (LEVEL_S / self._watched_s) ** 2
 
         # Averaging over a bin weakens the faster sines.
         sines = np.exp(1j * np.outer(times, _RATES) - 0.5 * np.outer(bins[:, 7], _RATES**2)).view(float)
@@ -120,7 +129,9 @@ class Forecaster:
         amplitudes = (values.swapaxes(1, 2) @ gains)[:, 0].view(complex).conj()
         amplitudes[:, 0] += self._levels
         unexplained = waves @ _AT_AGES**2 - ((gains @ _AT_AGES) ** 2).sum(axis=1)
-        self._fit = Fit(now, amplitudes, _by_time(np.sqrt(unexplained * (1 + NOVICE_S / self.learnt_s))))
+        surprise = (values[:, times > -SURPRISE_S, 0] ** 2).mean(axis=1)  # whitened, they are innovations
+        growth = np.maximum(surprise, 1.0) * (1 + NOVICE_S / self._learnt_s)
+        self._fit = Fit(now, amplitudes, _by_time(np.sqrt(unexplained * growth[:, None])))
         if lesson_s:
             self._taught_at = now
             scaled = sines * np.sqrt(learnt).repeat(2, axis=1)[:, None]
