@@ -2,18 +2,19 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.estimation import unknowns as un
 from lbc_pose.estimation.acquisition import MAX_DELAY_NS, Acquisition
-from lbc_pose.estimation.course import Course
+from lbc_pose.estimation.course import NEAR, Course
 from lbc_pose.estimation.cues.cue import Cue
 from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.cues.region import RegionCue
-from lbc_pose.estimation.fit import Errors, Fit, Fitter
+from lbc_pose.estimation.cues.texture import Anchor, Carried, carry, is_low
+from lbc_pose.estimation.fit import Errors, Fit, Fitter, Start
 from lbc_pose.estimation.follower import BUDGET, Follower
 from lbc_pose.estimation.integrity.frames import BACKWARDS, FrameCheck
 from lbc_pose.estimation.integrity.identity import Identity, Sighting
@@ -88,6 +89,9 @@ class Tracker:
         self._backlog: deque[Frame] = deque()
         self._given: Pose | None = None
         self._errors: Errors  # of the course's last fit
+        self._fit_sigmas = self._model.sigmas  # the units of its unknowns
+        self._anchor: Anchor | None = None
+        self._carried: Carried | None = None  # if the deck's texture placed the course's last frame
         warm_up(ship)
 
     @property
@@ -147,6 +151,8 @@ class Tracker:
             self._course = None
             return NO_SHIP if self._acquisition.has_answered else UNANSWERED
         start, manner = course.start(frame.stamp_ns), follower.manner
+        if carried := self._anchor and carry(self._ship, self._anchor, frame, start.pose, course.twist):
+            return self._follow_low(frame, course, start, carried)
         fit = follower.follow(frame, course, start)
         short = course.shortfall(fit) > SHORTFALL_SIGMAS
         interrupted = frame.stamp_ns - course.stamp_ns > RESUME_NS
@@ -160,6 +166,22 @@ class Tracker:
             return OBSCURED
         course.extend(frame, fit, start.pose)
         self._accept(fit, afresh=False)
+        return fit
+
+    def _follow_low(self, frame: Frame, course: Course, start: Start, carried: Carried) -> Fit:
+        """The deck's texture leads the edges to their places, and stands in while they tell less."""
+        self._follower.budget = 1
+        fit = self._follower.follow(frame, course, start._replace(pose=carried.pose, error=NEAR))
+        errors = self._fitter.errors(fit)
+        if fit.evidence > CHANCE_EVIDENCE and carried.yields_to(fit.pose, errors.by_pose[:, :6]):
+            course.extend(frame, fit, start.pose)
+            self._accept(fit, afresh=False)
+            return fit
+        fit = replace(fit, pose=carried.pose, evidence=course.evidence)
+        course.extend(frame, fit, start.pose)
+        self._errors = Errors(carried.covariance, errors.variances, carried.changing, carried.faults)
+        self._carried = carried
+        self._range(0.0)
         return fit
 
     def _hear(self, answer: Candidates, frames: list[Frame], now: Fit | Objection) -> Fit | Objection | None:
@@ -196,7 +218,7 @@ class Tracker:
             self._course.twist, self._course.steps = twist, 1
         if not self._identity.confirmed:
             self._model.doubt_sizes()
-        self._identity = Identity(frame.stamp_ns)
+        self._identity, self._anchor = Identity(frame.stamp_ns), None
         self._frame_check.has_moved = False
         if self._ranging:
             self._ranging.restart(
@@ -210,15 +232,19 @@ class Tracker:
         return fit.view.size >= MIN_SIZE_PX and (fit.evidence > 0 or not self._can_vouch)
 
     def _accept(self, fit: Fit, afresh: bool) -> None:
-        assert self._course
         self._identity.see(fit.pose)
-        self._errors = self._fitter.errors(fit)
+        self._errors, self._carried = self._fitter.errors(fit), None
+        self._fit_sigmas = self._model.sigmas.copy()
         novelty = self._novelty.of(fit.pose) if self._identity.confirmed else 0.0
         self._model.learn(fit.solution, fit.factor, self._errors.variances, fit.misfit, novelty)
         for cue in self._cues:
             cue.learn(fit.search, afresh)
+        self._range(novelty)
+
+    def _range(self, novelty: float) -> None:
+        assert self._course
         if self._ranging:
-            variance = self._errors.changing.item(2, 2) / fit.pose.distance**2
+            variance = self._errors.changing.item(2, 2) / self._course.pose.distance**2
             self._ranging.follow(self._course, novelty, variance, learn=self._identity.confirmed)
 
     def _conclude(self, frame: Frame, fit: Fit) -> Track:
@@ -248,11 +274,21 @@ class Tracker:
             or (None if self._identity.confirmed else UNCONFIRMED)
             or laser_objection
         )
+        self._drop_anchor(frame, fit, trusted=not objection)
         cause, reason = objection or (Cause.NONE, "")
         fault = laser_fault.reason if laser_fault else ""
         return Track(
             frame.stamp_ns, not objection, reason, fit.pose, changing, lasting, cause, calibration, fault
         )
+
+    def _drop_anchor(self, frame: Frame, fit: Fit, trusted: bool) -> None:
+        assert self._course
+        if not is_low(fit.pose, self._ship):
+            self._anchor = None
+        elif self._carried:
+            self._anchor = self._carried.anchor if self._carried.is_far else self._anchor
+        elif trusted:
+            self._anchor = Anchor.at(frame, fit, self._errors, self._course.twist, self._fit_sigmas)
 
     def _detector_fault(self, frame: Frame, patience_s: float) -> Objection | None:
         acquisition = self._acquisition
@@ -272,7 +308,7 @@ class Tracker:
 
     def _change_camera(self, camera: Camera) -> None:
         self._model.use(camera)
-        self._novelty = Novelty()
+        self._novelty, self._anchor = Novelty(), None
         if self._ranging:
             self._ranging.use(camera)
 

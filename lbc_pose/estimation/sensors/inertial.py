@@ -65,7 +65,7 @@ class Inertial:
         if attitude is None or attitude[2, 2] < 0 or abs(sample.stamp_ns - stamp_ns) > ATTITUDE_LASTS_NS:
             return None
         motion = self.between(sample.stamp_ns, sample.stamp_ns)
-        return None if isinstance(motion, str) and motion not in (TOO_SLOW,) else attitude
+        return None if isinstance(motion, str) and motion not in (TOO_SLOW, NO_GYRO) else attitude
 
     def between(self, start_ns: int, stop_ns: int) -> Inertia | str:
         """The motion, or why the IMU cannot give it."""

@@ -1,0 +1,160 @@
+"""Carries the pose over the last metres by the deck's own texture, from the last frame that edges placed.
+
+The texture is in no mesh, so it tells only how the camera has moved since an anchor frame. Each fit solves
+for both frames' poses and the camera's errors, so the anchor's error and every step's drift stay in the
+covariance.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lbc_pose.estimation import unknowns as un
+from lbc_pose.estimation.fit import Errors, Fit
+from lbc_pose.estimation.lines import JACOBIAN_ROWS, LINE_SIZE, NORMAL_U, NORMAL_V, U, V, project_lines
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.pose import Pose
+from lbc_pose.measurements import Frame
+from lbc_pose.perception.grain import Grain, deck_points, find_again
+from lbc_pose.ship.model import Ship
+from lbc_pose.ship.views import COLUMNS, POSITION, TANGENT
+
+HIGHEST = 3.0  # metres above the deck; higher up, its edges are in view and its grain is too fine
+FLAT = 0.05  # metres from the spot's height, within which a surface is the deck
+FEWEST_MATCHES, INLIER_SIGMAS = 20, 3.0
+MATCH_SIGMA = 0.3  # cells, with what a deck that is not quite flat adds
+LENIENCIES = (40.0, 12.0, 4.0, 1.5, 1.0, 1.0)
+MOST_ZOOM, LEAST_OVERLAP = 1.4, 0.6  # before the next frame becomes the anchor
+AGREEMENT = 22.5  # chi-square of two poses: one false alarm in a thousand
+IMPORTANCE = np.repeat([1.0, 4.0], 3)  # of variances: a turn counts as the shift that it makes 2 m away
+# A state is the pose's step, the frame's wobble, and then the camera's errors, which both frames share.
+KEPT = np.r_[:6, un.WOBBLE : un.RIM]
+OWN, SIZE = 6 + un.LASTING - un.WOBBLE, len(KEPT)
+NEW = np.r_[SIZE : SIZE + OWN, OWN:SIZE]  # the new frame's state, among the unknowns of a fit
+NO_GUESS = np.zeros(un.UNKNOWNS)
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    grain: Grain
+    pose: Pose
+    twist: np.ndarray
+    sigmas: np.ndarray  # the units of the state; see `unknowns`
+    state: np.ndarray
+    covariance: np.ndarray
+    part_faults: np.ndarray
+
+    @staticmethod
+    def at(frame: Frame, fit: Fit, errors: Errors, twist: np.ndarray, sigmas: np.ndarray) -> "Anchor":
+        rows = np.linalg.inv(np.tril(fit.factor))[:, KEPT]
+        state = np.r_[np.zeros(6), fit.solution[KEPT[6:]]]
+        return Anchor(Grain(frame), fit.pose, twist, sigmas, state, rows.T @ rows, errors.part_faults)
+
+
+class Carried(NamedTuple):
+    anchor: Anchor  # this frame, should it become one
+    changing: np.ndarray  # the share of the pose's covariance that is this frame's own
+    is_far: bool  # from the anchor, which will not serve much longer
+
+    @property
+    def pose(self) -> Pose:
+        return self.anchor.pose
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return self.anchor.covariance[:6, :6]
+
+    @property
+    def faults(self) -> np.ndarray:
+        return self.anchor.part_faults
+
+    def yields_to(self, pose: Pose, covariance: np.ndarray) -> bool:
+        """Whether that pose agrees with this one, and is surer."""
+        apart = pose.minus(self.pose)
+        agrees = apart @ np.linalg.solve(covariance + self.covariance, apart) < AGREEMENT
+        return bool(agrees and IMPORTANCE @ covariance.diagonal() < IMPORTANCE @ self.covariance.diagonal())
+
+
+def is_low(pose: Pose, ship: Ship) -> bool:
+    return 0 < pose.viewpoint.item(2) < HIGHEST * un.ship_likeness(ship.length)
+
+
+def carry(ship: Ship, anchor: Anchor, frame: Frame, expected: Pose, twist: np.ndarray) -> Carried | None:
+    """None if too little of the deck is found again."""
+    camera, grid = frame.camera, deck_points(frame.camera, expected)
+    bare = _bare_deck(ship, expected.viewpoint, grid)
+    if bare.sum() < 2 * FEWEST_MATCHES:
+        return None
+    grain = Grain(frame)
+    points, pixels = find_again(anchor.grain, grain, camera, anchor.pose, grid, bare)
+    if len(points) < FEWEST_MATCHES:
+        return None
+    sigma = MATCH_SIGMA * grain.window.cell
+    old = _sighted(points, camera.project(anchor.pose.apply(points)), camera, anchor.pose, anchor)
+    prior = np.diag(np.r_[np.zeros(SIZE + 6), np.ones(OWN - 6)])
+    prior[:SIZE, :SIZE] = np.linalg.inv(anchor.covariance)
+    mean, pose = np.r_[anchor.state, np.zeros(OWN)], expected
+    solution = mean
+    for leniency in LENIENCIES:
+        now = Anchor(grain, pose, twist, anchor.sigmas, mean, prior, anchor.part_faults)
+        residuals, jacobian = motion_rows(old, _sighted(points, pixels, camera, pose, now))
+        squares = ((residuals - jacobian @ solution).reshape(-1, 2) ** 2).sum(axis=1) / sigma**2
+        weights = (1 + squares / (leniency * INLIER_SIGMAS) ** 2) ** -2 / (leniency * sigma) ** 2
+        weighted = jacobian.T * weights.repeat(2)
+        information = prior + weighted @ jacobian + 1e-9 * np.eye(len(prior))
+        solution = np.linalg.solve(information, prior @ mean + weighted @ residuals)
+        pose = pose.stepped(solution[SIZE : SIZE + 6])
+        solution[SIZE : SIZE + 6] = 0.0
+    inliers = np.count_nonzero(squares < INLIER_SIGMAS**2)
+    if inliers < max(FEWEST_MATCHES, len(points) / 2):
+        return None
+    covariance = np.linalg.inv(information)
+    gain = np.linalg.solve(covariance[:6, :6], covariance[:6, SIZE : SIZE + 6])
+    state, kept = solution[NEW], covariance[np.ix_(NEW, NEW)]
+    zoom = pose.viewpoint[2] / anchor.pose.viewpoint[2]
+    return Carried(
+        Anchor(grain, pose, twist, anchor.sigmas, state, kept, anchor.part_faults @ gain),
+        np.linalg.inv(information[SIZE:, SIZE:])[:6, :6],
+        not 1 / MOST_ZOOM < zoom < MOST_ZOOM or inliers < LEAST_OVERLAP * bare.sum() / 2,
+    )
+
+
+class Sighted(NamedTuple):
+    """Two rows for each point: the lines through it along the ship's x and y."""
+
+    residuals: np.ndarray
+    jacobian: np.ndarray  # by the state
+    by_slide: np.ndarray  # of the point over the deck, across its line
+
+
+def motion_rows(old: Sighted, new: Sighted) -> tuple[np.ndarray, np.ndarray]:
+    """Residuals and their Jacobian that are free of each point's unknown place on the deck."""
+    ratio = new.by_slide / old.by_slide
+    jacobian = np.zeros((len(ratio), SIZE + OWN))
+    jacobian[:, NEW] = new.jacobian
+    jacobian[:, :SIZE] -= ratio[:, None] * old.jacobian
+    return np.nan_to_num(new.residuals - ratio * old.residuals, nan=1e6), np.nan_to_num(jacobian)
+
+
+def _sighted(points: np.ndarray, pixels: np.ndarray, camera: Camera, pose: Pose, anchor: Anchor) -> Sighted:
+    rows = np.zeros((len(points), 2, COLUMNS))
+    rows[:, :, POSITION : POSITION + 3], rows[:, :, TANGENT : TANGENT + 2] = points[:, None], np.eye(2)
+    rows = rows.reshape(-1, COLUMNS)
+    lines, jacobian = np.empty((len(rows), LINE_SIZE)), np.empty((JACOBIAN_ROWS, len(rows)))
+    project_lines(
+        *(rows, camera.lens, (camera.width, camera.height), pose.rotation, pose.translation, anchor.twist),
+        *(anchor.sigmas, 1.0, NO_GUESS, lines, jacobian),
+    )
+    misses = (pixels.repeat(2, axis=0) - lines[:, [U, V]]) * lines[:, [NORMAL_U, NORMAL_V]]
+    across = np.tile(pose.rotation.T[1::-1], (len(points), 1))
+    by_slide = np.where(np.isnan(lines[:, U]), math.nan, (jacobian[:3].T * across).sum(axis=1))
+    return Sighted(misses.sum(axis=1), jacobian[KEPT].T, by_slide)
+
+
+def _bare_deck(ship: Ship, eye: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """Which nodes see the deck itself, and neither the sea beside it nor what stands on it."""
+    bare = np.isfinite(grid[..., 0])
+    bare[bare] = np.abs(1 - ship.rays.cast(eye, grid[bare] - eye)[0]) * eye[2] < FLAT
+    return bare
