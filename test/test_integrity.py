@@ -121,7 +121,7 @@ def test_a_second_edge_beside_the_first_adds_doubt_but_does_not_move_it():
 def landmarks_seen(ship, agreeing):
     points = np.column_stack([CAMERA.project(POSE.apply(ship.landmarks)), np.ones((len(ship.landmarks), 2))])
     points[agreeing:, 0] += 40
-    return Sighting(ship.landmarks, points, CAMERA, 0.1)
+    return Sighting(ship, points, CAMERA, 0.1)
 
 
 def test_landmarks_from_before_the_track_began_do_not_confirm_it(ship):

@@ -1,7 +1,7 @@
 """The error-state EKF's steps. A prediction is a new `Belief`, so the filter can return to an earlier one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from lbc_pose.estimation.integrity.protection import protect, viewpoint_gradient
 from lbc_pose.estimation.motion import CAMERA_RATE, SIZE, TURN, VELOCITY, VIEWPOINT
 from lbc_pose.estimation.results import Track
 from lbc_pose.estimation.sensors.inertial import Inertia
-from lbc_pose.geometry.pose import put_rigid, rigid_of, step_pose
+from lbc_pose.geometry.pose import Pose, put_rigid, rigid_of, step_pose
 from lbc_pose.geometry.rotation import matrix_of_turn
 from lbc_pose.geometry.small_matrices import add_covariance, factorise, substitute
 from lbc_pose.geometry.vectors import Vector, dot, matrix_of, norm, product, put, put_block, scaled, vector_at
@@ -51,6 +51,15 @@ def with_imu_terms(belief: Belief, terms: np.ndarray, their_covariance: np.ndarr
     covariance[:SIZE, :SIZE], covariance[SIZE:, SIZE:] = belief.covariance, their_covariance
     vector, learnt = np.append(belief.vector, terms), (belief.shake.copy(), belief.usual_spread.copy())
     return Belief(belief.stamp_ns, belief.rotation.copy(), vector, covariance, *learnt)
+
+
+def loosened(belief: Belief, pose: Pose, covariance: np.ndarray) -> Belief:
+    """For a step of the pose that is no motion, as when another camera takes over."""
+    by_step = np.zeros((len(belief.vector), 6))
+    by_step[TURN : TURN + 3, 3:] = np.eye(3)
+    by_step[VIEWPOINT:VELOCITY] = pose.inverse_jacobian()[:3]
+    wider = belief.covariance + by_step @ covariance @ by_step.T
+    return replace(belief, covariance=wider, usual_spread=np.zeros((6, 6)))
 
 
 def predicted(

@@ -6,16 +6,26 @@ while it has been foreseeing the frames better. So no fault of an IMU is worse t
 
 import math
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from lbc_pose.estimation import motion
-from lbc_pose.estimation.belief import Belief, correct, first_belief, predicted, publish, with_imu_terms
+from lbc_pose.estimation.belief import (
+    Belief,
+    correct,
+    first_belief,
+    loosened,
+    predicted,
+    publish,
+    with_imu_terms,
+)
 from lbc_pose.estimation.integrity.mounting import MountingCheck
 from lbc_pose.estimation.integrity.protection import AlertLimits
-from lbc_pose.estimation.results import IMU_TERMS, Estimate, LastingError, Protection, Track
+from lbc_pose.estimation.results import IMU_TERMS, Estimate, Hint, LastingError, Protection, Track
+from lbc_pose.estimation.rig import FIRST, Rig, total_covariance
 from lbc_pose.estimation.sensors.inertial import Inertia, Inertial
 from lbc_pose.estimation.states import Cause, Objection, State, next_state
 from lbc_pose.estimation.tally import USED, Tally
@@ -49,6 +59,7 @@ class FilterSettings(AlertLimits):
     )
     mounting_sigma_deg: float = setting(0.5, "Uncertainty of `camera_rpy_deg`, degrees", 0.0, 10.0)
     body_from_camera: Pose = field(default=FORWARD_CAMERA)
+    further_cameras: Mapping[str, Pose] = field(default_factory=dict)  # body_from_camera, by `Frame.source`
 
 
 class Fused(NamedTuple):
@@ -69,6 +80,8 @@ class PoseFilter:
         self._mounting = MountingCheck(settings.body_from_camera.rotation, self._imu)
         self.imu_tally, self._tallied_ns = Tally(), 0
         sigmas = math.radians(settings.mounting_sigma_deg), GYRO_BIAS_SIGMA, IMU_CLOCK_SIGMA, FORCE_BIAS_SIGMA
+        cameras = {FIRST: settings.body_from_camera, **settings.further_cameras}
+        self._rig = Rig(cameras, sigmas[0], settings)
         # The IMU's terms and their covariance, as last trusted. They outlive any track.
         self._imu_terms = (
             np.zeros(motion.AIDED_SIZE - motion.SIZE),
@@ -89,6 +102,9 @@ class PoseFilter:
 
     def update(self, track: Track) -> Estimate:
         """The estimate at the track's own stamp, from it and the tracks before it."""
+        if not (taken := self._rig.take(track)):
+            return self.predict(track.stamp_ns)
+        track = taken
         if self._newest and track.stamp_ns < self._newest.stamp_ns - MAX_LATENESS_NS:
             self._fused.clear()
             self._newest, self._tallied_ns = None, 0
@@ -107,6 +123,10 @@ class PoseFilter:
             self._state = estimate.state if estimate.valid or self._fused else self._state
         return estimate
 
+    def hints(self) -> list[Hint]:
+        """For the trackers of the cameras that do not lead."""
+        return self._rig.hints(self._newest_estimate)
+
     def predict(self, stamp_ns: int) -> Estimate:
         """The estimate carried forward to the present. It turns invalid when tracks stop coming."""
         newest = self._newest_estimate
@@ -121,7 +141,8 @@ class PoseFilter:
     def _step(self, track: Track, late: bool) -> Estimate:
         if not track.trusted:
             return self._coast(track.stamp_ns, Objection(track.cause, track.reason), track.pose is not None)
-        if self._fused and self._fused[-1].track.stamp_ns == track.stamp_ns:
+        last = self._fused[-1].track if self._fused else None
+        if last and (last.stamp_ns, last.source) == (track.stamp_ns, track.source):
             return self._coast(
                 track.stamp_ns, Objection(Cause.STAMP, "the track repeats the last one's stamp")
             )
@@ -150,7 +171,11 @@ class PoseFilter:
     def _fuse(self, track: Track) -> Belief | None:
         last = self._fused[-1] if self._fused else None
         seconds = (track.stamp_ns - last.track.stamp_ns) / NS_PER_S if last else 0.0
-        if last and 0 < seconds <= 2:
+        if last and last.track.source != track.source and track.pose:
+            step = total_covariance(last.track) + total_covariance(track)
+            belief, aided = (each and loosened(each, track.pose, step) for each in (last.belief, last.aided))
+            last = last._replace(belief=belief, aided=aided)  # type: ignore[arg-type]
+        if last and 0 <= seconds <= 2:
             belief = self._predicted(last.belief, track.stamp_ns, None)
         else:
             belief, last, seconds = first_belief(track), None, 0.0
@@ -235,6 +260,7 @@ class PoseFilter:
             laser_fault=last.track.laser_fault,
             imu_fault=last.imu_fault,
             mounting_fault=self._mounting.fault,
+            source=last.track.source,
         )
 
     def _calibration(self, track: Track) -> np.ndarray | None:

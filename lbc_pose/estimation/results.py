@@ -72,6 +72,18 @@ class Track:
     cause: Cause = Cause.NONE
     calibration: np.ndarray | None = None  # the camera's and the laser's rows
     laser_fault: str = ""  # why a fitted laser is left out
+    source: str = ""  # see `Frame.source`
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Hint:
+    """Where another camera puts the ship, in the frame of the camera `source`."""
+
+    stamp_ns: int
+    source: str
+    pose: Pose
+    twist: np.ndarray
+    covariance: np.ndarray
 
 
 @dataclass(slots=True, eq=False)
@@ -97,6 +109,7 @@ class Estimate:
     imu_fault: str = ""
     # Why the camera's stated mounting cannot be right. The pose, in the camera's frame, does not rest on it.
     mounting_fault: str = ""
+    source: str = ""  # the camera that leads. The pose is in the first camera's frame all the same.
 
     @property
     def valid(self) -> bool:

@@ -26,6 +26,7 @@ class Cause(StrEnum):
     LASER_SILENT = "laser_silent"  # or on another clock
     LASER_BLIND = "laser_blind"  # it should see the ship, and does not
     LASER_DISAGREES = "laser_disagrees"
+    CAMERAS = "cameras"  # two of them disagree
     JUMP = "jump"
     PROTECTION = "protection"  # a protection level exceeds its alert limit
 

@@ -13,14 +13,14 @@ from lbc_pose.estimation.course import NEAR, Course
 from lbc_pose.estimation.cues.cue import Cue
 from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.cues.region import RegionCue
-from lbc_pose.estimation.cues.texture import Anchor, Carried, carry, is_low
+from lbc_pose.estimation.cues.texture import AGREEMENT, Anchor, Carried, carry, is_low
 from lbc_pose.estimation.fit import Errors, Fit, Fitter, Start
 from lbc_pose.estimation.follower import BUDGET, Follower
 from lbc_pose.estimation.integrity.frames import BACKWARDS, FrameCheck
 from lbc_pose.estimation.integrity.identity import Identity, Sighting
 from lbc_pose.estimation.model import Model
 from lbc_pose.estimation.novelty import Novelty
-from lbc_pose.estimation.results import CAMERA_TERMS, LASER_TERMS, Candidates, LastingError, Track
+from lbc_pose.estimation.results import CAMERA_TERMS, LASER_TERMS, Candidates, Hint, LastingError, Track
 from lbc_pose.estimation.sensors.ranging import WAITING, Ranging
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tally import Tally
@@ -28,6 +28,7 @@ from lbc_pose.estimation.warm_up import warm_up
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Frame, Laser, RangeReading
+from lbc_pose.perception.detector import MIN_LANDMARKS
 from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
 
@@ -88,6 +89,8 @@ class Tracker:
         self._identity = Identity(0)
         self._backlog: deque[Frame] = deque()
         self._given: Pose | None = None
+        self._hint: Hint | None = None
+        self._hinted_ns = 0  # when a hint was last tried
         self._errors: Errors  # of the course's last fit
         self._fit_sigmas = self._model.sigmas  # the units of its unknowns
         self._anchor: Anchor | None = None
@@ -114,7 +117,15 @@ class Tracker:
         """Follow this pose from the next frame on. Like any other, it is not trusted until the tests pass."""
         self._given = pose
 
+    def take_hint(self, hint: Hint) -> None:
+        self._hint = hint
+
     def track(self, frame: Frame) -> Track:
+        track = self._track(frame)
+        track.source = frame.source
+        return track
+
+    def _track(self, frame: Frame) -> Track:
         self._acquisition.request = None
         if objection := self._misdescribed(frame.camera) or self._frame_check.objection(frame):
             if objection is BACKWARDS:
@@ -130,13 +141,30 @@ class Tracker:
             outcome, self._given = self._begin(frame, self._follower.acquire(frame, self._given)), None
         elif answer := self._acquisition.take():
             outcome = self._hear(*answer, outcome) or outcome
-        if not self._backlog:
+        worth_asking = not self._backlog
+        if worth_asking and self._hint and abs(frame.stamp_ns - self._hint.stamp_ns) < RESUME_NS:
+            outcome, worth_asking = self._use_hint(frame, self._hint, outcome)
+        if worth_asking:
             self._acquisition.ask(
                 frame, self._identity.check_every_s(outcome.pose) if isinstance(outcome, Fit) else 0.0
             )
         if isinstance(outcome, Fit):
             return self._conclude(frame, outcome)
         return _refusal(frame, self._detector_fault(frame, MAX_DELAY_NS / NS_PER_S) or outcome)
+
+    def _use_hint(self, frame: Frame, hint: Hint, now: Fit | Objection) -> tuple[Fit | Objection, bool]:
+        """Also whether the networks could find anything."""
+        pose = hint.pose.stepped(hint.twist, (frame.stamp_ns - hint.stamp_ns) / NS_PER_S)
+        if isinstance(now, Fit):
+            apart, covariance = now.pose.minus(pose), hint.covariance + self._errors.by_pose[:, :6]
+            self._identity.vouched = bool(apart @ np.linalg.solve(covariance, apart) < AGREEMENT)
+        followed = isinstance(now, Fit) and (self._identity.vouched or self._identity.confirmed)
+        if not (followed or now is OBSCURED) and abs(frame.stamp_ns - self._hinted_ns) > RESUME_NS:
+            self._hinted_ns = frame.stamp_ns
+            if self._shows_ship(fit := self._follower.acquire(frame, pose)):
+                now = self._begin(frame, fit, hint.twist)
+        in_view = frame.camera.contains(frame.camera.project(pose.apply(self._ship.landmarks))).sum()
+        return now, isinstance(now, Fit) or bool(in_view >= MIN_LANDMARKS)
 
     def _catch_up(self) -> Fit | Objection:
         """Follow the course through the waiting frames, of which there is usually just the newest."""
@@ -188,11 +216,11 @@ class Tracker:
         """Check the course against the landmarks, or else try their poses. None if the course stands."""
         frame, model = frames[0], self._model
         tolerance = model.roughness * model.sigmas[un.SHAPE_SIGMA]
-        sighting = Sighting(self._ship.landmarks, answer.landmarks, frame.camera, tolerance / 2)
+        sighting = Sighting(self._ship, answer.landmarks, frame.camera, tolerance / 2)
         tracked = self._course and self._course.history.at(answer.stamp_ns)
         if tracked:
             self._identity.check(answer.stamp_ns, sighting, tracked)
-        if now is CATCHING_UP or (isinstance(now, Fit) and not tracked):
+        if now is CATCHING_UP or (isinstance(now, Fit) and (self._identity.stands or not tracked)):
             return None
         # While the course stands, a rival must suit the landmarks better, and the edges about as well.
         to_beat = tracked if isinstance(now, Fit) else None

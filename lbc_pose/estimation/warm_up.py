@@ -29,7 +29,7 @@ def warm_up(ship: Ship) -> None:
     variances, course = fitter.errors(fit).variances, Course(frame, fit, fitter)
     model.learn(fit.solution, fit.factor, variances, 1.0, 0.0)
     model.report(fit.solution, variances, np.zeros((len(CAMERA_TERMS), 2)))
-    Sighting(ship.landmarks, np.empty((0, 4)), frame.camera, 0.0).count(pose)
+    Sighting(ship, np.empty((0, 4)), frame.camera, 0.0).count(pose)
     course.appearance.lost_share(fit)
     course.extend(replace(frame, stamp_ns=1), fit, fit.pose)
     ranging = Ranging(ship, Laser(), ModelSettings(), 0.0)

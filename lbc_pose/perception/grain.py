@@ -61,7 +61,9 @@ def _likeness(one: np.ndarray, ones: np.ndarray, other: np.ndarray, others: np.n
         cv2.remap(image, centres[:, None] + offsets, None, cv2.INTER_LINEAR, borderValue=(128,)) - 128.0  # type: ignore[call-overload]
         for image, centres in ((one, ones), (other, others))
     )
-    return np.einsum("ij,ij->i", a, b) / np.sqrt(np.einsum("ij,ij->i", a, a) * np.einsum("ij,ij->i", b, b) + 1)
+    return np.einsum("ij,ij->i", a, b) / np.sqrt(
+        np.einsum("ij,ij->i", a, a) * np.einsum("ij,ij->i", b, b) + 1
+    )
 
 
 def _nodes(window: Window) -> np.ndarray:

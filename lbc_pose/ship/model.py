@@ -99,6 +99,11 @@ class Ship:
         digest.update(landmarks.tobytes())
         return digest.hexdigest()[:16]
 
+    @cached_property
+    def telling(self) -> np.ndarray:
+        """The landmarks that can vouch for a pose. On a narrow approach the way round is not in doubt."""
+        return self.tell_bow_from_stern(self.landmarks) | (not self.sector.all_round)
+
     def tell_bow_from_stern(self, points: np.ndarray) -> np.ndarray:
         """Which of the mesh's corners do. Those of an H or a square do not: half a turn leaves it alike."""
         return KDTree(self.edges.ends.reshape(-1, 3)).query(points * (-1, -1, 1))[0] > SAME_CORNER

@@ -10,6 +10,7 @@ from lbc_pose.estimation.novelty import Novelty
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.perception.detector import MIN_LANDMARKS, confident
+from lbc_pose.ship.model import Ship
 
 FALSE_ACCEPTANCE = 0.01  # of a look-alike whose first landmarks also gave a pose, by Wald's bound
 LANDMARK_SIGMAS = 4.0
@@ -27,11 +28,11 @@ PREFERENCE = 12.6  # chi-square of a pose's 6 degrees of freedom: 1 in 20, as a 
 class Sighting:
     """The networks' landmarks in one frame. They looked at it afresh, and no fit of edges uses them."""
 
-    def __init__(self, landmarks: np.ndarray, points: np.ndarray, camera: Camera, tolerance: float) -> None:
+    def __init__(self, ship: Ship, points: np.ndarray, camera: Camera, tolerance: float) -> None:
         """`tolerance` is how far a landmark may be from its drawn place, in metres."""
-        self._landmarks, self._camera, self._tolerance = landmarks, camera, tolerance
-        self._points = points if len(points) == len(landmarks) else np.zeros((len(landmarks), 4))
-        self._confident = confident(self._points)
+        points = points if len(points) == len(ship.landmarks) else np.zeros((len(ship.landmarks), 4))
+        self._landmarks, self._points = ship.landmarks[ship.telling], points[ship.telling]
+        self._camera, self._tolerance, self._confident = camera, tolerance, confident(self._points)
 
     def count(self, pose: Pose) -> tuple[int, int]:
         """Of the landmarks that are in their place, and of those that the pose puts in view."""
@@ -60,6 +61,8 @@ class Identity:
         self._checked_from = np.zeros(3)  # the direction of the camera from the spot
         self.confirmed = False
         self.agreed = False  # at the last check
+        self.vouched = False  # by another camera, which serves where this one sees too few landmarks
+        self.stands = False  # unchecked, for that same lack
 
     def check_every_s(self, pose: Pose) -> float:
         """Edges that slip to their neighbours turn the pose, so a turn is checked before it could mislead."""
@@ -76,8 +79,9 @@ class Identity:
         """`pose` is the track's in the frame of that stamp."""
         agreeing, in_view = sighting.count(pose)
         self._checked_from = pose.viewpoint / pose.distance
-        if in_view < MIN_LANDMARKS + 2 and self.confirmed:  # over the deck, an unbroken track stands
-            self.agreed = True
+        self.stands = in_view < MIN_LANDMARKS + 2 and (self.confirmed or self.vouched)
+        if self.stands:  # over the deck
+            self.agreed = self.confirmed = True
             return
         evidence = landmark_evidence(agreeing, in_view)
         self.agreed = evidence > 0

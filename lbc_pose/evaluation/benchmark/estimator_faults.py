@@ -105,7 +105,7 @@ class _PartialDetector:
 
 def _only(subset: Callable[[Ship], np.ndarray], trial: Trial) -> Iterator[Step]:
     def blinker(victim: Estimator) -> None:
-        victim.detector = _PartialDetector(victim.detector, subset(trial.ship))  # type: ignore[assignment]
+        victim.chains[""].detector = _PartialDetector(victim.detector, subset(trial.ship))  # type: ignore[assignment]
 
     return faulty([replace(trial.during[0], tamper=blinker), *trial.during[1:]])
 
