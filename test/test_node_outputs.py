@@ -1,10 +1,13 @@
 """The filter, guidance and visualizer nodes, fed with made-up tracks over DDS."""
 
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
+from autopilot_emulators import Copter
 from ros_support import rig
 from test_autopilot import FlightController
 
@@ -119,6 +122,12 @@ def test_outputs_have_ros_s_frames_stamps_and_covariance_order(flight):
     assert (target.x, target.y, target.z) == pytest.approx((forward, -left, -up), abs=0.1)
 
 
+def prediction(age_s=0):
+    stamp_ns, pose = time.time_ns() - age_s * 10**9, camera_from_ship(START_NS)
+    moving = {"velocity": VELOCITY, "velocity_covariance": np.eye(3)}
+    return record_message(Estimate(stamp_ns, State.TRACKING, "", pose, COVARIANCE, **moving), "optical")
+
+
 @pytest.mark.parametrize(("age_s", "named"), [(0, "simulation plays"), (3600, "far from the clock")])
 def test_only_live_poses_reach_the_autopilot(age_s, named):
     with closing(FlightController()) as controller:
@@ -127,10 +136,7 @@ def test_only_live_poses_reach_the_autopilot(age_s, named):
             predictions = test.output(topics.PREDICTION)
 
             def predict(age_s=0):
-                stamp_ns, pose = time.time_ns() - age_s * 10**9, camera_from_ship(START_NS)
-                moving = {"velocity": VELOCITY, "velocity_covariance": np.eye(3)}
-                estimate = Estimate(stamp_ns, State.TRACKING, "", pose, COVARIANCE, **moving)
-                predictions.publish(record_message(estimate, "optical"))
+                predictions.publish(prediction(age_s))
 
             test.until(lambda: controller.received("LANDING_TARGET"), predict)
             if not age_s:
@@ -141,6 +147,22 @@ def test_only_live_poses_reach_the_autopilot(age_s, named):
                 predict(age_s)
                 test.spin(0.01)
             assert not controller.received("LANDING_TARGET")
+
+
+def test_a_node_that_is_stopped_in_a_descent_commands_a_hold():
+    copter, stop = Copter(), threading.Event()
+    copter.mode = Copter.LAND
+    with closing(FlightController()) as controller, ThreadPoolExecutor() as pool:
+        guidance = {"autopilot": "ardupilot", "mavlink_url": controller.url}
+        served = pool.submit(controller.serve, copter, stop)
+        try:
+            with rig({LandingGuidanceNode: guidance}) as test:
+                predictions = test.output(topics.PREDICTION)
+                test.diagnosis("guarding a landing", lambda: predictions.publish(prediction()))
+        finally:
+            stop.set()
+        served.result()
+    assert copter.mode == Copter.HOLD
 
 
 def test_everything_turns_invalid_when_the_tracks_and_the_clock_stop(flight):

@@ -2,12 +2,21 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.sensors.inertial import NO_GYRO, TOO_SLOW
+from lbc_pose.estimation.wave_off import (
+    COMMITTED_S,
+    Alert,
+    WaveOffSettings,
+    glide_objection,
+    is_committed,
+    unfit_to_fly,
+    vertical_objection,
+)
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
 from lbc_pose.geometry.rotation import euler_of, skew
 from lbc_pose.measurements import NS_PER_S, ImuSample
@@ -27,16 +36,10 @@ MAX_ATTITUDE_AGE_NS = NS_PER_S // 20
 
 
 @dataclass(frozen=True)
-class GuidanceSettings:
+class GuidanceSettings(WaveOffSettings):
     glide_slope_deg: float = setting(4.0, "Angle of the glide path above the deck, degrees", 0.0, 89.0)
     centreline_deg: float = setting(
         0.0, "Heading of the landing from the bow, positive to port, degrees", -180.0, 180.0
-    )
-    wave_off_distance: float = setting(
-        300.0, "Metres from the spot within which a wave-off can be called", 0.0, 1e4
-    )
-    wave_off_sigma: float = setting(
-        1.0, "Sigma of either deviation that calls a wave-off, metres", 1e-3, 100.0
     )
     attitude_sigma_deg: float = setting(
         0.1, "Uncertainty of the aircraft's own roll and pitch, degrees", 0.0, 10.0
@@ -50,13 +53,16 @@ class Guidance:
 
     stamp_ns: int
     valid: bool
-    wave_off: bool
-    reason: str
+    wave_off: bool  # of a landing along the glide path
+    reason: str  # why the pose is invalid, or else why `wave_off`
     values: dict[str, float]
     ship_from_aircraft: Pose | None = None
     covariance: np.ndarray | None = None
     velocity: np.ndarray | None = None
     velocity_covariance: np.ndarray | None = None
+    vertical_wave_off: bool = False
+    vertical_reason: str = ""  # why a vertical landing may not steer by this pose
+    committed: bool = False  # to a vertical touchdown
 
 
 class LandingGuidance:
@@ -72,17 +78,45 @@ class LandingGuidance:
         self._path = np.stack([astern, np.array([0.0, 0.0, 1.0]) - np.tan(slope) * astern, port])
         self._attitudes: deque[ImuSample] = deque(maxlen=256)
         self._last_valid: tuple[int, float, float] | None = None  # stamp, distance and speed
+        self._vertical = Alert(settings.wave_off_delay_s)
+        self._committed_ns: int | None = None
 
     def add_imu(self, sample: ImuSample) -> None:
         if sample.world_from_body is not None:
             self._attitudes.append(sample)
 
-    def compute(self, estimate: Estimate) -> Guidance:
+    def compute(self, estimate: Estimate, steady_ns: int | None = None) -> Guidance:
+        """The vertical wave-off is timed by `steady_ns` if that is given, as live stamps can stop."""
+        settings, now_ns = self._settings, estimate.stamp_ns if steady_ns is None else steady_ns
+        guidance = self._measure(estimate)
+        if guidance.ship_from_aircraft:
+            position, slope = guidance.ship_from_aircraft.translation, math.radians(settings.glide_slope_deg)
+            glide = glide_objection(settings, slope, position, guidance.values)
+            vertical = vertical_objection(settings, position)
+            if not is_committed(settings, position):
+                self._committed_ns = None
+            elif not self._vertical.raised:
+                self._committed_ns = now_ns
+        else:
+            vertical = guidance.reason
+            glide = vertical if self._may_be_near(estimate.stamp_ns) else ""
+        committed = (
+            self._committed_ns is not None and abs(now_ns - self._committed_ns) < COMMITTED_S * NS_PER_S
+        )
+        self._vertical.update(now_ns, bool(vertical) and not committed)
+        return replace(
+            guidance,
+            wave_off=bool(glide),
+            reason=guidance.reason or glide,
+            vertical_wave_off=self._vertical.raised,
+            vertical_reason=vertical or ("waiting for a steady pose" if self._vertical.raised else ""),
+            committed=committed,
+        )
+
+    def _measure(self, estimate: Estimate) -> Guidance:
         values = dict.fromkeys(GUIDANCE_FIELDS, np.nan)
-        if not estimate.valid:
-            return Guidance(
-                estimate.stamp_ns, False, self._may_be_near(estimate.stamp_ns), estimate.reason, values
-            )
+        if unfit := unfit_to_fly(estimate):
+            return Guidance(estimate.stamp_ns, False, False, unfit, values)
         assert estimate.pose and estimate.covariance is not None
         assert estimate.velocity is not None and estimate.velocity_covariance is not None
         ship_from_aircraft, jacobian = aircraft_pose(estimate.pose, self._camera_from_body)
@@ -123,22 +157,16 @@ class LandingGuidance:
             put("deck_roll", roll, covariance[3, 3] + own)
             put("deck_pitch", pitch, covariance[4, 4] + own)
 
-        distance = ship_from_aircraft.distance
         self._last_valid = (
             estimate.stamp_ns,
-            distance,
+            ship_from_aircraft.distance,
             float(np.linalg.norm(velocity) + closing_variance**0.5),
         )
-        wave_off = bool(
-            distance < self._settings.wave_off_distance
-            and variances[1:].max() > self._settings.wave_off_sigma**2
-        )
-        reason = "the position is too uncertain this near the deck" if wave_off else ""
         return Guidance(
             estimate.stamp_ns,
             True,
-            wave_off,
-            reason,
+            False,
+            "",
             values,
             ship_from_aircraft,
             covariance,

@@ -27,7 +27,7 @@ USED_BY = {
 RECORDED = (
     *("camera/image_raw", "camera/camera_info", "range", "imu"),
     *("ship/pose", "ship/valid", "aircraft/odometry", "landing/guidance", "landing/wave_off"),
-    *("/tf", "/tf_static", "/diagnostics"),
+    *("landing/vertical_wave_off", "/tf", "/tf_static", "/diagnostics"),
 )
 
 

@@ -1,6 +1,5 @@
 """Turns the ship's pose into guidance for the landing, on topics and for the autopilot."""
 
-import math
 import time
 from dataclasses import replace
 from typing import Any
@@ -10,11 +9,9 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool
 
-from lbc_pose.devices.autopilot import Autopilot
-from lbc_pose.estimation.guidance import Guidance, LandingGuidance
+from lbc_pose.estimation.guidance import LandingGuidance
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.states import Cause, State
-from lbc_pose.measurements import NS_PER_S
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.conversions import header
@@ -26,9 +23,6 @@ from lbc_pose.nodes.sensors import listen_to_imu
 from lbc_pose.recordings.filling import fill_aircraft_odometry
 
 WATCHDOG_PERIOD_S = 0.05
-AUTOPILOT_PERIOD_S = 0.01
-PLAYBACK_ECHO_S = 3.0  # for which a playback's last poses may still be in the graph
-MAX_TARGET_AGE_S = 1.0
 
 
 class LandingGuidanceNode(BaseNode):
@@ -40,12 +34,14 @@ class LandingGuidanceNode(BaseNode):
         settings = self.settings
         self._guidance = LandingGuidance(replace(settings, body_from_camera=settings.mounting))
         self._wave_offs, self._values = self.output(topics.WAVE_OFF), self.output(topics.GUIDANCE)
+        self._vertical_wave_offs = self.output(topics.VERTICAL_WAVE_OFF)
         self._odometry = self.output(topics.AIRCRAFT_ODOMETRY)
         self._records = self.output(topics.GUIDANCE_RECORD)
-        self._autopilot = autopilot = Autopilot(settings) if settings.autopilot else None
-        self._played_at, self._withheld = -math.inf, ""
-        if autopilot:
-            self.every(AUTOPILOT_PERIOD_S, lambda: autopilot.poll(self.now_ns()))
+        self._autopilot = None
+        if settings.autopilot:
+            from lbc_pose.nodes.autopilot_bridge import AutopilotBridge  # pymavlink is slow to import
+
+            self._autopilot = AutopilotBridge(self)
         listen_to_imu(self, self._guidance.add_imu)
         source = topics.PREDICTION if settings.predicted else topics.ESTIMATE
         self._estimates = self.listen(source, self._on_estimate, topics.SILENCE_S)
@@ -53,12 +49,12 @@ class LandingGuidanceNode(BaseNode):
 
     def check(self) -> None:
         if self._autopilot:
-            counts = {"sent": self._autopilot.sent, "dropped": self._autopilot.dropped}
-            self.diagnostics.report_fault("autopilot", self._withheld or self._autopilot.problem, **counts)
+            self._autopilot.check()
 
     def close(self) -> None:
         super().close()
         self._wave_offs.publish(Bool(data=True))
+        self._vertical_wave_offs.publish(Bool(data=True))
         if self._autopilot:
             self._autopilot.close()
 
@@ -72,11 +68,12 @@ class LandingGuidanceNode(BaseNode):
             )
 
     def _guide(self, estimate: Estimate) -> None:
-        guidance = self._guidance.compute(estimate)
-        self._wave_offs.publish(Bool(data=bool(guidance.wave_off)))
+        guidance = self._guidance.compute(estimate, time.monotonic_ns())
+        self._wave_offs.publish(Bool(data=guidance.wave_off))
+        self._vertical_wave_offs.publish(Bool(data=guidance.vertical_wave_off))
         stamped = header(guidance.stamp_ns, self.settings.ship_frame)
         if self._autopilot:
-            self._steer(self._autopilot, estimate, guidance)
+            self._autopilot.guide(estimate, guidance)
         if guidance.valid and self._odometry.wanted:
             odometry = Odometry(header=stamped, child_frame_id=self.settings.body_frame)
             fill_aircraft_odometry(odometry, guidance, estimate)
@@ -89,29 +86,8 @@ class LandingGuidanceNode(BaseNode):
             self._records.publish(record_message(guidance, self.settings.ship_frame))
         level = OK if guidance.valid and not guidance.wave_off else WARN
         self.diagnostics.report("guidance", level, guidance.reason or "valid")
-
-    def _steer(self, autopilot: Autopilot, estimate: Estimate, guidance: Guidance) -> None:
-        target = None if guidance.wave_off else guidance.ship_from_aircraft
-        if self.count_publishers(topics.PLAYBACK_START.name) or self.get_parameter("use_sim_time").value:
-            self._played_at = time.monotonic()
-        self._withheld = self._not_live(guidance.stamp_ns) if target else ""
-        if self._withheld:
-            autopilot.stand_by("the data is not live")
-        elif target:
-            autopilot.send_target(guidance.stamp_ns, target.inverse())
-        else:
-            cause = "wave-off" if estimate.valid else estimate.cause.value
-            autopilot.stand_by(f"{estimate.state.value}, {cause}")
-
-    def _not_live(self, stamp_ns: int) -> str:
-        """Why a pose may be of something other than this aircraft's present."""
-        if self.settings.send_mavlink:
-            return ""
-        if time.monotonic() - self._played_at < PLAYBACK_ECHO_S:
-            return "nothing is sent while a recording, video or simulation plays, without send_mavlink"
-        if abs(self.now_ns() - stamp_ns) > MAX_TARGET_AGE_S * NS_PER_S:
-            return "nothing is sent while the poses' stamps are far from the clock"
-        return ""
+        vertical = guidance.vertical_reason
+        self.diagnostics.report("vertical_landing", WARN if vertical else OK, vertical or "valid")
 
 
 NODE = LandingGuidanceNode

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lbc_pose.bench.plan import BenchSettings
-from lbc_pose.devices.autopilot import AutopilotSettings
+from lbc_pose.devices.autopilot.settings import AutopilotSettings
 from lbc_pose.devices.cameras import CameraSettings
 from lbc_pose.devices.gimbal import GimbalSettings
 from lbc_pose.devices.range_protocols import PROTOCOLS
@@ -53,7 +53,9 @@ class FilterNodeSettings(FilterSettings, Mounting, FrameNames):
 @dataclass(frozen=True)
 class GuidanceNodeSettings(GuidanceSettings, AutopilotSettings, Mounting, FrameNames):
     predicted: bool = setting(True, "Guide from the pose predicted to the present, not from each image's")
-    filter_timeout_s: float = setting(0.3, "Seconds without word from the filter before a wave-off", 0.05, 5)
+    filter_timeout_s: float = setting(
+        0.3, "Seconds without word from the filter before the pose is lost", 0.05, 5
+    )
     send_mavlink: bool = setting(False, "Send played or simulated data too, to a simulated autopilot")
 
 

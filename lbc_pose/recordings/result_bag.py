@@ -21,7 +21,8 @@ class ResultBagWriter(BagWriter):
             self.write_transform(
                 "/tf_static", stamp_ns, BODY_FRAME, self._camera_frame, self._body_from_camera
             )
-        for topic, value in (("/ship/valid", estimate.valid), ("/landing/wave_off", guidance.wave_off)):
+        flags = ("/ship/valid", estimate.valid), ("/landing/wave_off", guidance.wave_off)
+        for topic, value in (*flags, ("/landing/vertical_wave_off", guidance.vertical_wave_off)):
             flag = blank("std_msgs/msg/Bool")
             flag.data = bool(value)
             self.write(topic, flag, stamp_ns)

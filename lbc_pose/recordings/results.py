@@ -28,7 +28,7 @@ class ResultWriter(Output):
         table, self._trajectory = self._open(out_dir / POSES_CSV), self._open(out_dir / POSES_TUM)
         columns = ("stamp", "valid", "state", *POSE_COLUMNS, "ms", "reason")
         columns_of_guidance = (*AIRCRAFT_COLUMNS, *GUIDANCE_FIELDS, "wave_off", "guidance_reason")
-        columns_of_integrity = ("cause", *PROTECTION_COLUMNS, "laser_fault", "imu_fault")
+        columns_of_integrity = ("cause", *PROTECTION_COLUMNS, "laser_fault", "imu_fault", "vertical_wave_off")
         self._table = csv.DictWriter(
             table, (*columns, *columns_of_guidance, *columns_of_integrity), lineterminator="\n"
         )
@@ -53,7 +53,7 @@ class ResultWriter(Output):
             self._trajectory.write(tum_line(estimate.stamp_ns, estimate.pose))
         if guidance is not None:
             row.update(wave_off=int(guidance.wave_off), guidance_reason=_inert(guidance.reason))
-            numbers.update(guidance_numbers(guidance))
+            numbers.update(guidance_numbers(guidance), vertical_wave_off=guidance.vertical_wave_off)
         row.update((name, f"{value:.9g}") for name, value in numbers.items() if math.isfinite(value))
         self._table.writerow(row)
 

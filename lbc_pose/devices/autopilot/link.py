@@ -1,10 +1,12 @@
 """Bytes to and from an autopilot, over UDP or a serial port. Nothing here blocks."""
 
 import hashlib
+import math
 import os
 import re
 import socket
 import termios
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,9 +17,10 @@ from lbc_pose.errors import InputError
 
 UDP_URL = re.compile(r"udp(in|out):((?:\d{1,3}\.){3}\d{1,3}):(\d{1,5})")
 READ_BYTES = 65535
+REOPEN_S = 1.0
 
 
-def claim(url: str) -> socket.socket:
+def _claim(url: str) -> socket.socket:
     """Held by the one sender on this link. The kernel frees an abstract socket however its process ends."""
     link = os.path.realpath(url) if url.startswith("/") else url
     holder = socket.socket(socket.AF_UNIX)
@@ -30,7 +33,7 @@ def claim(url: str) -> socket.socket:
 
 
 class Link:
-    """A fault closes the link and stays in `problem` until `open` succeeds.
+    """A fault closes the port, and stays in `problem` until a later `read` has opened it again.
 
     pymavlink's own connections are not used: they hide write errors, and run a URL that names a program.
     """
@@ -50,13 +53,19 @@ class Link:
         self._listens = url.startswith("udpin")
         self._peer = None if self._listens else self._address
         self._port: Any = None
+        self._opened_at = -math.inf
+        self._claim = _claim(url)
+        self._open()
 
-    def open(self) -> None:
-        if self._port is not None:
-            return
+    def close(self) -> None:
+        self._disconnect()
+        self._claim.close()
+
+    def _open(self) -> None:
+        self._opened_at = time.monotonic()
         with self._closing_on_error():
             if self._address is None:
-                self._port = serial.Serial(self._url, self._baud, timeout=0, write_timeout=0.005)
+                self._port = serial.Serial(self._url, self._baud, timeout=0)
             else:
                 self._port = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
                 self._port.setblocking(False)
@@ -64,13 +73,15 @@ class Link:
                     self._port.bind(self._address)
             self.problem = ""
 
-    def close(self) -> None:
+    def _disconnect(self) -> None:
         if self._port is not None:
             with suppress(OSError):
                 self._port.close()
         self._port = None
 
     def read(self) -> bytes:
+        if self._port is None and time.monotonic() - self._opened_at >= REOPEN_S:
+            self._open()
         if self._port is not None:
             with self._closing_on_error():
                 if self._address is None:
@@ -85,9 +96,16 @@ class Link:
         if self._port is not None:
             with self._closing_on_error():
                 if self._address is None:
-                    self._port.write(data)
+                    self._write_serial(data)
                 elif self._peer:
                     self._port.sendto(data, self._peer)
+
+    def _write_serial(self, data: bytes) -> None:
+        """pyserial's own write waits, or times out after a good write whenever this process is held up."""
+        with suppress(BlockingIOError):
+            if os.write(self._port.fileno(), data) == len(data):
+                return
+        raise OSError("the port is too slow for the messages")
 
     @contextmanager
     def _closing_on_error(self) -> Iterator[None]:
@@ -97,4 +115,4 @@ class Link:
             pass
         except (OSError, ValueError, termios.error) as error:
             self.problem = str(error)
-            self.close()
+            self._disconnect()
