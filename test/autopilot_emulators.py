@@ -1,7 +1,8 @@
 """ArduPilot and PX4 as their sources behave, with no sockets or real time.
 
-After ArduPilot's AC_PrecLand, its state machine, GCS_MAVLink_Copter and plane_precland.lua; and PX4's
-precland.cpp, mavlink_timesync.cpp and MAVLink streams. The aircraft flies the velocity that it is asked for.
+After ArduPilot's AC_PrecLand, its state machine, GCS_Common, GCS_MAVLink_Copter, AP_Follow and
+plane_precland.lua; and PX4's precland.cpp, mavlink_timesync.cpp and MAVLink streams.
+The aircraft flies the velocity that it is asked for.
 """
 
 import math
@@ -22,13 +23,14 @@ from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
 
 EPOCH_NS = 1_700_000_000 * 10**9
 LAND_SPEED = 0.5
+METRES_PER_E7 = 0.011131884502145034
 FLIP = np.diag([1.0, -1.0, -1.0])
 
 
 class Vehicle:
     """`position`, `velocity` and `attitude` are north, east, down. The deck is level, at a depth of 0."""
 
-    vtol_state = 0
+    GUIDED, vtol_state = None, 0
 
     def __init__(self, height=10.0, **parameters):
         self.parameters = self.DEFAULTS | parameters
@@ -37,6 +39,8 @@ class Vehicle:
         self.mode, self.failsafe, self.roll_stick = self.HOVER, False, 1500
         self.refuses_modes, self.mute = False, False
         self.time, self.seen_at = 100.0, -math.inf  # seconds since boot
+        self.asked, self.asked_at = np.zeros(3), -math.inf  # the last set-point
+        self.distance = dict(min_distance=20, max_distance=18000, current_distance=1234, signal_quality=0)
         self.heard, self.outbox = [], deque()
         self._intervals, self._due = {0: 1.0}, {}
         self.mavlink = common.MAVLink(SimpleNamespace(write=self.outbox.append), 1, 1)
@@ -76,7 +80,10 @@ class Vehicle:
                 self.send(number)
 
     def fly(self):
-        self.velocity[2] = LAND_SPEED if self.sinks() and self.height > 0 else 0.0
+        if self.mode == self.GUIDED:
+            self.velocity = self.asked * (self.time - self.asked_at < self.parameters[self.SET_POINT_TIMEOUT])
+        else:
+            self.velocity[2] = LAND_SPEED if self.sinks() and self.height > 0 else 0.0
 
     def send(self, number):
         mavlink, boot_ms = self.mavlink, int(self.time * 1000)
@@ -91,6 +98,22 @@ class Vehicle:
             mavlink.attitude_quaternion_send(boot_ms, *self.attitude.as_quat(scalar_first=True), *self.rates)
         elif number == 32:
             mavlink.local_position_ned_send(boot_ms, *self.position, *self.velocity)
+        elif number == 132:
+            for index, distance in enumerate((self.distance | {"current_distance": 50}, self.distance)):
+                mavlink.distance_sensor_send(
+                    boot_ms, type=0, id=index, orientation=25, covariance=0, **distance
+                )
+        else:
+            self.send_own(number, self.attitude.apply([0, 0, -9.80665], inverse=True))
+
+    def on_timesync(self, request):
+        if request.tc1 == 0:
+            self.mavlink.timesync_send(int(self.time * 1e6) * 1000, request.ts1)
+
+    def on_set_position_target_local_ned(self, target):
+        only_velocity = target.type_mask & 0b1111111111 == 0b0111000111
+        if self.mode == self.GUIDED and target.coordinate_frame == 1 and only_velocity:
+            self.asked, self.asked_at = np.array([target.vx, target.vy, target.vz]), self.time
 
     def on_command_long(self, command):
         result = 0
@@ -114,6 +137,28 @@ class ArduPilot(Vehicle):
     MAKER, NAME = 3, "ardupilot"
     PRECLAND = dict(PLND_ENABLED=1, PLND_TYPE=1, PLND_EST_TYPE=1, PLND_OPTIONS=0, PLND_XY_DIST_MAX=2.5)  # noqa: RUF012
 
+    origin = (60 * 10**7, 1_799_999_000)  # near the date line, where a degree east is half as long
+    followed = None  # north, east and down of the origin
+
+    def send_own(self, number, force):
+        if number == 27:
+            values = (int(1000 * value) for value in (*force / 9.80665, *self.rates))
+            self.mavlink.raw_imu_send(int(self.time * 1e6), *values, 0, 0, 0)
+        elif number == 33:
+            north, east, _ = self.position / METRES_PER_E7
+            place = self.origin[0] + north, self.origin[1] + 2 * east, *[1000 * self.height] * 2
+            values = map(round, (*place, *100 * self.velocity))
+            self.mavlink.global_position_int_send(int(self.time * 1000), *values, 0)
+
+    def on_global_position_int(self, beacon):
+        if beacon.get_srcSystem() == self.parameters.get("FOLL_SYSID") != 1:
+            east = math.remainder(beacon.lon - self.origin[1], 36e8) / 2
+            self.followed = (
+                METRES_PER_E7 * (beacon.lat - self.origin[0]),
+                METRES_PER_E7 * east,
+                -beacon.alt / 1e3,
+            )
+
     def encode(self, value):
         return value, 9
 
@@ -126,10 +171,12 @@ class ArduPilot(Vehicle):
 
 
 class Copter(ArduPilot):
-    HOVER, LAND, HOLD = 5, 9, 17
+    HOVER, LAND, HOLD, GUIDED = 5, 9, 17, 4
+    SET_POINT_TIMEOUT = "GUID_TIMEOUT"
     DEFAULTS = ArduPilot.PRECLAND | dict(
         LAND_REPOSITION=1, PLND_STRICT=1, PLND_ALT_MIN=0.75, PLND_ALT_MAX=8, PLND_TIMEOUT=4, PLND_RET_BEHAVE=0
     )
+    DEFAULTS |= dict(GUID_TIMEOUT=3)
 
     def reports_landing(self):
         return self.mode == self.LAND
@@ -159,6 +206,12 @@ class Px4(Vehicle):
     MAKER, NAME = 12, "px4"
     HOVER, LAND, HOLD, PLAIN_LAND = 0x00030000, 0x09040000, 0x03040000, 0x06040000
     DEFAULTS = dict(PLD_BTOUT=5.0, PLD_FAPPR_ALT=0.1, PLD_SRCH_TOUT=10.0, PLD_MAX_SRCH=3, RTL_PLD_MD=0)  # noqa: RUF012
+    DEFAULTS |= dict(COM_OF_LOSS_T=1.0, COM_OBL_RC_ACT=0, MAV_FWDEXTSP=1)
+    GUIDED, SET_POINT_TIMEOUT = 0x00060000, "COM_OF_LOSS_T"
+
+    def send_own(self, number, force):
+        if number == 105:
+            self.mavlink.highres_imu_send(int(self.time * 1e6), *force, *self.rates, *[0] * 7, 63)
 
     def encode(self, value):
         return (struct.unpack("<f", struct.pack("<i", value))[0], 6) if type(value) is int else (value, 9)
@@ -184,8 +237,10 @@ class Flight:
     def __init__(self, vehicle, glide_slope_deg=4.0, step_s=0.1, **settings):
         self.vehicle, self.step_s = vehicle, step_s
         self.spot, self.sees, self.now_ns = np.zeros(3), True, EPOCH_NS
+        self.readings, self.meanwhile = [], lambda: None
         self.guidance = LandingGuidance(GuidanceSettings(glide_slope_deg=glide_slope_deg))
-        self.autopilot = Autopilot(AutopilotSettings(vehicle.NAME, **settings), vehicle, lambda: self.now_ns)
+        self._steady_ns, link = 0, AutopilotSettings(vehicle.NAME, **settings)
+        self.autopilot = Autopilot(link, vehicle, lambda: self.now_ns, lambda: self._steady_ns)
 
     def estimate(self):
         if not self.sees:
@@ -201,8 +256,10 @@ class Flight:
         self.vehicle.mode = self.vehicle.mode if mode is None else mode
         for _ in range(round(seconds / self.step_s)):
             self.now_ns += round(self.step_s * 1e9)
+            self._steady_ns += round(self.step_s * 1e9)
             self.vehicle.step(self.step_s)
-            self.autopilot.poll()
+            self.readings += self.autopilot.poll()
+            self.meanwhile()
             estimate = self.estimate()
             self.autopilot.guide(estimate, self.guidance.compute(estimate))
         return self

@@ -63,6 +63,8 @@ def test_a_node_s_own_section_wins_in_any_spelling(tmp_path):
         ("range_finder:\n  port: /dev/ttyUSB0", "needs its calibration"),
         ("ekf_filter:\n  camera_position: [1, 0, 0]", "several nodes use 'camera_position'"),
         ("/**:\n  laser: laser.yaml", "no range finder"),
+        ("/**:\n  autopilot: px4\n  mavlink_range_id: 0", "needs its calibration"),
+        ("/**:\n  autopilot: px4\n  mavlink_range_id: 0\n  port: /dev/ttyUSB0", "two range finders"),
     ],
 )
 def test_a_mistake_in_the_configuration_is_named(tmp_path, text, cause):
@@ -73,6 +75,11 @@ def test_a_mistake_in_the_configuration_is_named(tmp_path, text, cause):
 @pytest.mark.parametrize("node", NODE_SETTINGS)
 def test_a_node_takes_the_parameters_that_its_section_is_checked_against(node):
     assert node_class(node).SETTINGS is NODE_SETTINGS[node]
+
+
+def test_the_autopilot_s_range_finder_replaces_our_node(tmp_path):
+    text = "/**:\n  laser: laser.yaml\nlanding_guidance:\n  autopilot: px4\n  mavlink_range_id: 0"
+    assert "range_finder" not in configured(tmp_path, text).parameters
 
 
 def test_other_drivers_replace_our_sensor_nodes():

@@ -3,7 +3,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
@@ -14,7 +14,9 @@ from test_autopilot import FlightController
 # isort: split
 from rosgraph_msgs.msg import Clock
 
+from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.estimation.results import Estimate, Track
+from lbc_pose.estimation.rotorcraft.set_point import Phase, SetPoint
 from lbc_pose.estimation.states import State
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
@@ -149,20 +151,62 @@ def test_only_live_poses_reach_the_autopilot(age_s, named):
             assert not controller.received("LANDING_TARGET")
 
 
-def test_a_node_that_is_stopped_in_a_descent_commands_a_hold():
-    copter, stop = Copter(), threading.Event()
-    copter.mode = Copter.LAND
+@contextmanager
+def linked(copter, **parameters):
+    stop = threading.Event()
     with closing(FlightController()) as controller, ThreadPoolExecutor() as pool:
-        guidance = {"autopilot": "ardupilot", "mavlink_url": controller.url}
+        guidance = {"autopilot": "ardupilot", "mavlink_url": controller.url, **parameters}
         served = pool.submit(controller.serve, copter, stop)
         try:
             with rig({LandingGuidanceNode: guidance}) as test:
-                predictions = test.output(topics.PREDICTION)
-                test.diagnosis("guarding a landing", lambda: predictions.publish(prediction()))
+                yield test
         finally:
             stop.set()
         served.result()
+
+
+def test_a_node_that_is_stopped_in_a_descent_commands_a_hold():
+    copter = Copter()
+    copter.mode = Copter.LAND
+    with linked(copter) as test:
+        predictions = test.output(topics.PREDICTION)
+        test.diagnosis("guarding a landing", lambda: predictions.publish(prediction()))
     assert copter.mode == Copter.HOLD
+
+
+def test_the_autopilot_s_sensors_are_published():
+    copter = Copter()
+    copter.velocity[:2] = 4, 3  # it faces north
+    with linked(copter, mavlink_imu=True, mavlink_motion=True, mavlink_range_id=1) as test:
+        imus, motions, ranges = map(test.messages, (topics.IMU, topics.AIRCRAFT_MOTION, topics.RANGE))
+        test.until(lambda: imus and motions and ranges)
+    assert components(imus[0].linear_acceleration) == pytest.approx([0, 0, 9.80665])
+    assert (motions[0].header.frame_id, motions[0].child_frame_id) == ("enu", "base_link")
+    assert pose_in(motions[0]).rotation[:, 0] == pytest.approx([0, 1, 0])
+    assert components(motions[0].twist.twist.linear) == pytest.approx([4, -3, 0])
+    assert ranges[0].range == pytest.approx(12.34)
+
+
+def test_set_points_and_the_beacon_are_sent_from_their_topics_while_they_are_live():
+    copter, kinds = Copter(), ("SET_POSITION_TARGET_LOCAL_NED", "GLOBAL_POSITION_INT")
+    with linked(copter, send_spot="beacon", send_set_points=True) as test:
+        predictions, decks, set_points = map(
+            test.output, (topics.PREDICTION, topics.DECK_REPORT, topics.SET_POINT_RECORD)
+        )
+
+        def publish():
+            decks.publish(record_message(DeckReport(time.time_ns(), VELOCITY, VELOCITY, 0.0, 0.0), "enu"))
+            set_points.publish(record_message(SetPoint(time.time_ns(), Phase.HOLD, VELOCITY, 0.0), "enu"))
+            predictions.publish(prediction())
+
+        test.until(lambda: all(map(copter.received, kinds)), publish)
+        test.probe.output(topics.PLAYBACK_START)
+        test.diagnosis("simulation plays", publish)
+        silent_ms = time.time_ns() // 10**6
+        for _ in range(20):
+            publish()
+            test.spin(0.01)
+    assert all((silent_ms - copter.received(kind)[-1].time_boot_ms) % 2**32 < 60_000 for kind in kinds)
 
 
 def test_everything_turns_invalid_when_the_tracks_and_the_clock_stop(flight):

@@ -1,21 +1,33 @@
-"""The autopilot link inside a node: its timer, its diagnostics, and the rule that only live data is sent."""
+"""The autopilot link inside a node: its topics, its diagnostics, and the rule that only live data is sent."""
 
 import math
 import time
 
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import PointCloud2
+
 from lbc_pose.devices.autopilot.core import Autopilot
 from lbc_pose.devices.autopilot.link import Link
+from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.estimation.guidance import Guidance
 from lbc_pose.estimation.results import Estimate
-from lbc_pose.measurements import NS_PER_S
+from lbc_pose.estimation.rotorcraft.set_point import SetPoint
+from lbc_pose.geometry.rotation import quaternion_of
+from lbc_pose.measurements import NS_PER_S, AircraftMotion, ImuSample
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
+from lbc_pose.nodes.conversions import header, imu_message, range_message
 from lbc_pose.nodes.diagnostics import ERROR, OK, WARN
+from lbc_pose.nodes.records import read_record
+from lbc_pose.recordings.filling import fill_vector
 
 POLL_PERIOD_S = 0.01
 SIGN_OFF_S = 1.5
 PLAYBACK_ECHO_S = 3.0  # for which a playback's last poses may still be in the graph
 MAX_TARGET_AGE_S = 1.0
+RANGE_LIMITS = (0.0, 655.35)  # of DISTANCE_SENSOR; the sensor's own are already applied
+WORLD_FRAME = "enu"
+UNKNOWN_VARIANCE = 1e12
 
 
 class AutopilotBridge:
@@ -24,7 +36,17 @@ class AutopilotBridge:
         self._link = Link(settings.mavlink_url, settings.mavlink_baud)
         self._autopilot = Autopilot(settings, self._link, node.now_ns, time.monotonic_ns)
         self._played_at, self._withheld = -math.inf, ""
-        node.every(POLL_PERIOD_S, self._autopilot.poll)
+        if settings.mavlink_imu:
+            self._imu = node.output(topics.IMU)
+        if settings.mavlink_motion:
+            self._motion = node.output(topics.AIRCRAFT_MOTION)
+        if settings.mavlink_range_id >= 0:
+            self._ranges = node.output(topics.RANGE)
+        if settings.send_set_points:
+            node.listen(topics.SET_POINT_RECORD, self._on_set_point, topics.SILENCE_S)
+        if settings.send_spot == "beacon":
+            node.listen(topics.DECK_REPORT, self._on_deck)
+        node.every(POLL_PERIOD_S, self._poll)
 
     def guide(self, estimate: Estimate, guidance: Guidance) -> None:
         not_live = self._not_live(guidance.stamp_ns)
@@ -40,7 +62,8 @@ class AutopilotBridge:
         diagnostics.report_fault(
             "autopilot",
             self._withheld or (fault and f"{self._node.settings.mavlink_url}: {fault}"),
-            sent=autopilot.targets.sent,
+            sent=autopilot.targets.sent + autopilot.beacon.sent,
+            set_points=autopilot.set_points.sent,
             dropped=autopilot.dropped.total(),
             **{f"dropped: {why}": count for why, count in autopilot.dropped.items()},
         )
@@ -58,15 +81,46 @@ class AutopilotBridge:
             self._autopilot.poll()
         self._link.close()
 
+    def _poll(self) -> None:
+        settings = self._node.settings
+        for reading in self._autopilot.poll():
+            if isinstance(reading, ImuSample):
+                self._imu.publish(imu_message(reading, settings.body_frame))
+            elif isinstance(reading, AircraftMotion):
+                self._motion.publish(_motion_message(reading, settings.body_frame))
+            else:
+                self._ranges.publish(range_message(reading, settings.laser_frame, *RANGE_LIMITS))
+
+    def _on_set_point(self, message: PointCloud2) -> None:
+        set_point = read_record(SetPoint, message).value
+        if not self._plays():
+            self._autopilot.steer(set_point)
+
+    def _on_deck(self, message: PointCloud2) -> None:
+        self._autopilot.add_deck(read_record(DeckReport, message).value)
+
     def _not_live(self, stamp_ns: int) -> str:
         """Why data may be of something other than this aircraft's present."""
-        node = self._node
-        if node.settings.send_mavlink:
-            return ""
-        if node.count_publishers(topics.PLAYBACK_START.name) or node.get_parameter("use_sim_time").value:
-            self._played_at = time.monotonic()
-        if time.monotonic() - self._played_at < PLAYBACK_ECHO_S:
+        if self._plays():
             return "nothing is sent while a recording, video or simulation plays, without send_mavlink"
-        if abs(node.now_ns() - stamp_ns) > MAX_TARGET_AGE_S * NS_PER_S:
+        far = abs(self._node.now_ns() - stamp_ns) > MAX_TARGET_AGE_S * NS_PER_S
+        if far and not self._node.settings.send_mavlink:
             return "nothing is sent while the poses' stamps are far from the clock"
         return ""
+
+    def _plays(self) -> bool:
+        """Whether data is played that the user has not asked to send."""
+        node = self._node
+        if node.count_publishers(topics.PLAYBACK_START.name) or node.get_parameter("use_sim_time").value:
+            self._played_at = time.monotonic()
+        return time.monotonic() - self._played_at < PLAYBACK_ECHO_S and not node.settings.send_mavlink
+
+
+def _motion_message(motion: AircraftMotion, body_frame: str) -> Odometry:
+    message = Odometry(header=header(motion.stamp_ns, WORLD_FRAME), child_frame_id=body_frame)
+    fill_vector(message.pose.pose.orientation, quaternion_of(motion.world_from_body))
+    fill_vector(message.twist.twist.linear, motion.velocity @ motion.world_from_body)
+    message.pose.covariance[:15:7] = message.twist.covariance[21::7] = (
+        UNKNOWN_VARIANCE  # place, and turn rate
+    )
+    return message

@@ -25,7 +25,7 @@ USED_BY = {
     **dict.fromkeys(limits_of(GuidanceSettings), "landing_guidance"),
 }
 RECORDED = (
-    *("camera/image_raw", "camera/camera_info", "range", "imu"),
+    *("camera/image_raw", "camera/camera_info", "range", "imu", "aircraft/motion"),
     *("ship/pose", "ship/valid", "aircraft/odometry", "landing/guidance", "landing/wave_off"),
     *("landing/vertical_wave_off", "/tf", "/tf_static", "/diagnostics"),
 )
@@ -80,9 +80,13 @@ def live_graph(options: LiveOptions) -> Graph:
         )
     parameters = _graph_parameters(options, {}, {})
     has_laser, port = parameters["region_tracker"].get("laser"), parameters["range_finder"].get("port")
-    if (port or options.range_topic) and not has_laser:
+    link = parameters["landing_guidance"]
+    on_autopilot = link.get("autopilot") and link.get("mavlink_range_id", -1) >= 0
+    if on_autopilot and (port or options.range_topic):
+        raise InputError("there are two range finders: drop mavlink_range_id, or the 'port' and range_topic")
+    if (port or options.range_topic or on_autopilot) and not has_laser:
         raise InputError(f"a range finder needs its calibration: set 'laser' under \"{EVERY_NODE}\"")
-    if has_laser and not (port or options.range_topic):
+    if has_laser and not (port or options.range_topic or on_autopilot):
         raise InputError(
             "'laser' is set but there is no range finder: give its 'port', or range_topic:=TOPIC"
         )

@@ -32,6 +32,7 @@ ESTIMATE = Topic("ship/estimate", PointCloud2, RELIABLE)
 PREDICTION = Topic("ship/prediction", PointCloud2, QoSProfile(depth=1))
 DECK_REPORT = Topic("deck/report", PointCloud2, RELIABLE)
 GUIDANCE_RECORD = Topic("landing/record", PointCloud2, RELIABLE)
+SET_POINT_RECORD = Topic("guidance/set_point_record", PointCloud2, RELIABLE)
 
 # Results.
 POSE = Topic("ship/pose", PoseWithCovarianceStamped, RELIABLE)

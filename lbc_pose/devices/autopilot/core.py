@@ -1,4 +1,4 @@
-"""Tells an autopilot where the landing spot is, and when to stop."""
+"""Tells an autopilot where the landing spot is, how to fly and when to stop, and reads its sensors."""
 
 import math
 from collections import Counter
@@ -7,22 +7,29 @@ from typing import Any
 
 from pymavlink.dialects.v20 import common
 
+from lbc_pose.devices.autopilot.beacon import Beacon
 from lbc_pose.devices.autopilot.channel import Channel, Port
-from lbc_pose.devices.autopilot.firmware import PARAMETERS, Firmware, identify
+from lbc_pose.devices.autopilot.clock import AutopilotClock
+from lbc_pose.devices.autopilot.firmware import Firmware, identify, parameter_names
 from lbc_pose.devices.autopilot.hold import Descent, Hold
 from lbc_pose.devices.autopilot.parameters import Parameters
+from lbc_pose.devices.autopilot.sensors import Reading, Sensors
+from lbc_pose.devices.autopilot.set_points import SetPoints
 from lbc_pose.devices.autopilot.settings import AutopilotSettings
 from lbc_pose.devices.autopilot.state import AutopilotState
 from lbc_pose.devices.autopilot.targets import Targets
+from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.estimation.guidance import Guidance
 from lbc_pose.estimation.results import Estimate
+from lbc_pose.estimation.rotorcraft.set_point import SetPoint
 from lbc_pose.measurements import NS_PER_S
 
 MAX_TARGET_GAP_S = 1.5  # ArduPilot gives a target up after 2 s
+TIMESYNC_PERIOD_S = 0.2
 
 
 class Autopilot:
-    """Call `poll` every few milliseconds, and `guide` with each estimate.
+    """Call `poll` every few milliseconds, `guide` with each estimate, and the others as their data comes.
 
     `now_ns` is the clock of the estimates' stamps. Give `steady_ns` for the timeouts if it can stop or step.
     """
@@ -34,42 +41,54 @@ class Autopilot:
         now_ns: Callable[[], int],
         steady_ns: Callable[[], int] | None = None,
     ) -> None:
+        settings.check_beacon()
         self._settings, self._now_ns = settings, now_ns
         self._clock = clock = lambda: (steady_ns or now_ns)() / NS_PER_S
         self._channel = channel = Channel(port, settings.mavlink_system)
         self._state = state = AutopilotState(settings, clock)
-        self._parameters = Parameters(PARAMETERS[settings.autopilot], settings.autopilot == "px4", clock)
+        self._parameters = Parameters(parameter_names(settings), settings.autopilot == "px4", clock)
+        self._their_clock, self._sensors = AutopilotClock(), Sensors(settings, state, clock)
         self.hold = Hold(channel, state, clock)
         self.targets = Targets(settings.autopilot, channel, state)
+        self.beacon, self.set_points = Beacon(settings.beacon_system, channel, state), SetPoints(channel)
         self.dropped: Counter[str] = Counter()  # by cause
-        self._refusal, self._waved_off = "", False
+        self._refusal, self._set_point_refusal, self._waved_off = "", "", False
         self._idle_because, self._announced = "starting", "nothing yet"
         self._told: set[str] = set()  # of the findings
-        self._greeted_at = self._sent_at = -math.inf
+        self._greeted_at = self._synced_at = self._sent_at = -math.inf
 
     @property
     def problem(self) -> str:
         if not self._state.fresh("HEARTBEAT"):
             return f"no heartbeat from system {self._settings.mavlink_system}"
-        return self._refusal and f"not sent: {self._refusal}"
+        if refusal := self._refusal or self._set_point_refusal:
+            return f"not sent: {refusal}"
+        if not self._sensors.silent:
+            return ""
+        if not self._their_clock.synchronised:
+            return "its sensors are not used: TIMESYNC is not answered, or too slowly"
+        return f"no usable {', '.join(self._sensors.silent)}"
 
     @property
     def findings(self) -> list[str]:
         """What is unsafe or wrong in the autopilot's setup."""
         if not self._parameters.complete:
             return ["the parameters are not read yet"]
-        unread = [] if self._parameters.values else ["parameter requests are not answered"]
+        unread = ["parameter requests are not answered"] if self._parameters.unanswered else []
         if not (firmware := self._firmware):
             return [*unread, f"no hold: not a known {self._settings.autopilot} rotorcraft"]
         unseen = [] if self._state.status else ["no hold: no EXTENDED_SYS_STATE"]
         return unread + unseen + firmware.findings()
 
-    def poll(self) -> None:
+    def poll(self) -> list[Reading]:
+        """Returns the readings that the settings ask for, as they came."""
         # Targets can also end with no wave-off, as when they are dropped.
         self.hold.wanted = self._waved_off or self._clock() - self._sent_at > MAX_TARGET_GAP_S
         self.hold.observe(self._firmware)  # before new messages hide that there was a gap
-        for message in self._channel.received():
-            self._receive(message)
+        readings = [reading for message in self._channel.received() if (reading := self._receive(message))]
+        if self._clock() - self._synced_at >= TIMESYNC_PERIOD_S:
+            self._synced_at = self._clock()
+            self._their_clock.request(self._channel, self._now_ns())
         if self._clock() - self._greeted_at >= 1.0:
             self._greeted_at = self._clock()
             self._greet()
@@ -78,6 +97,7 @@ class Autopilot:
         else:  # it may be restarting with others
             self._parameters.forget()
         self.hold.act(self._firmware)
+        return readings
 
     def guide(self, estimate: Estimate, guidance: Guidance) -> None:
         """`guidance` was computed from `estimate`."""
@@ -89,7 +109,9 @@ class Autopilot:
             return
         assert guidance.ship_from_aircraft and guidance.velocity is not None
         self._waved_off = False
-        self._refusal = self.targets.send(guidance.stamp_ns, guidance.ship_from_aircraft.inverse())
+        if self._settings.send_spot != "none":
+            output = self.beacon if self._settings.send_spot == "beacon" else self.targets
+            self._refusal = output.send(guidance.stamp_ns, guidance.ship_from_aircraft.inverse())
         if self._refusal:
             self.dropped[self._refusal] += 1
             self._idle_because = self._refusal
@@ -98,6 +120,15 @@ class Autopilot:
         if not guidance.committed:
             *along, height = guidance.ship_from_aircraft.translation
             self.hold.follow(self._firmware, Descent(height, math.hypot(*along), -guidance.velocity[2]))
+
+    def add_deck(self, report: DeckReport) -> None:
+        self.beacon.deck = report
+
+    def steer(self, set_point: SetPoint) -> None:
+        if self._settings.send_set_points:
+            self._set_point_refusal = self.set_points.send(set_point, self._now_ns())
+            if self._set_point_refusal:
+                self.dropped[self._set_point_refusal] += 1
 
     def stand_by(self, why: str, wave_off: bool = True) -> None:
         """In place of `guide`. The ground station is shown `why`, which should be a few words."""
@@ -124,19 +155,23 @@ class Autopilot:
             channel.tell(common.MAV_SEVERITY_WARNING, untold)
         self._state.request_streams(channel)
 
-    def _receive(self, message: Any) -> None:
-        kind = message.get_type()
-        if kind == "TIMESYNC" and message.tc1 == 0:  # PX4 converts our stamps by these answers
-            self._channel.mavlink.timesync_send(self._now_ns(), message.ts1)
+    def _receive(self, message: Any) -> Reading | None:
+        kind, now_ns = message.get_type(), self._now_ns()
+        if kind == "TIMESYNC":
+            self._their_clock.receive(self._channel, message, now_ns)
         elif kind == "PARAM_VALUE":
             self._parameters.receive(message)
         elif kind == "COMMAND_ACK":
             self.hold.acknowledge(message)
         elif kind == "HEARTBEAT":
             was_armed = self._state.armed
-            self._state.receive(message, self._now_ns())
+            self._state.receive(message, now_ns)
             if self._state.armed and not was_armed:  # the ground station may have come since they were told
                 self._told.clear()
             self.hold.observe(self._firmware)
         elif kind in self._state.streams:
-            self._state.receive(message, self._now_ns())
+            stamp_ns = self._their_clock.stamp_ns(message, now_ns)
+            self._state.receive(message, stamp_ns)
+            if self._their_clock.synchronised:
+                return self._sensors.read(message, stamp_ns, now_ns)
+        return None

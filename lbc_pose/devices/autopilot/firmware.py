@@ -1,25 +1,26 @@
-"""What differs between autopilots: which landings follow our targets, the safe hold, and the parameters."""
+"""What differs between autopilots: which landings follow us, the safe hold, and what they lack."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import ClassVar, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from pymavlink.dialects.v20 import common
 
+from lbc_pose.devices.autopilot.rules import (
+    ARDUPILOT_TARGET_TIMEOUT_S,
+    COPTER_OWN_HOLD,
+    Rule,
+    copter_rules,
+    px4_rules,
+    quadplane_rules,
+)
 from lbc_pose.devices.autopilot.settings import AutopilotSettings
 from lbc_pose.devices.autopilot.state import AutopilotState, Status
 
-ARDUPILOT_TARGET_TIMEOUT_S = 2.0
-MOVING_TARGET, RESUME_AFTER_STICKS = 1 << 0, 1 << 1  # bits of PLND_OPTIONS
+RESUME_AFTER_STICKS = 1 << 1  # in PLND_OPTIONS
 PX4_AUTO = 4
 PX4_SPOT_RADIUS = 3.0  # metres; a precision landing starts down only above the target
-
-
-class Rule(NamedTuple):
-    name: str
-    is_sound: Callable[[float], bool]
-    advice: str  # with the name and value, it must fit a STATUSTEXT
 
 
 class Mode(NamedTuple):
@@ -27,23 +28,17 @@ class Mode(NamedTuple):
     selector: tuple[int, ...]  # in MAV_CMD_DO_SET_MODE
 
 
-def _exactly(name: str, wanted: float, harm: str) -> Rule:
-    return Rule(name, lambda value: value == wanted, f"{harm}, use {wanted}")
-
-
-def _unblocked(bit: int) -> Rule:
-    return Rule("FLTMODE_GCSBLOCK", lambda value: not int(value) >> bit & 1, "blocks our hold")
-
-
 def _px4_auto(sub_mode: int) -> Mode:
     return Mode(sub_mode << 24 | PX4_AUTO << 16, (PX4_AUTO, sub_mode))
 
 
 class Firmware(ABC):
-    RULES: ClassVar[tuple[Rule, ...]]
+    def __init__(self, settings: AutopilotSettings, parameters: Mapping[str, float]) -> None:
+        self._settings, self._parameters = settings, parameters
 
-    def __init__(self, parameters: Mapping[str, float]) -> None:
-        self._parameters = parameters
+    @staticmethod
+    @abstractmethod
+    def rules(settings: AutopilotSettings) -> list[Rule]: ...
 
     @abstractmethod
     def lands_on_targets(self, status: Status, offset: float) -> bool:
@@ -67,48 +62,35 @@ class Firmware(ABC):
     def findings(self) -> list[str]:
         return [
             f"{rule.name} {value:g}: {rule.advice}"
-            for rule in self.RULES
+            for rule in self.rules(self._settings)
             if (value := self._parameters.get(rule.name)) is not None and not rule.is_sound(value)
         ]
 
 
 class ArduPilot(Firmware):
-    RULES: ClassVar[tuple[Rule, ...]] = (
-        _exactly("PLND_ENABLED", 1, "targets ignored"),
-        _exactly("PLND_TYPE", 1, "targets ignored"),
-        _exactly("PLND_EST_TYPE", 1, "no deck speed"),
-        Rule("PLND_OPTIONS", lambda value: bool(int(value) & MOVING_TARGET), "deck moves, set bit 0"),
-        Rule("PLND_XY_DIST_MAX", lambda value: 0 < value <= 5, "sinks off the spot"),
-        _exactly("PLND_YAW_ALIGN", 0, "turns spot"),
-        *(_exactly(f"PLND_CAM_POS_{axis}", 0, "moves spot") for axis in "XYZ"),
-    )
-
     def is_steered(self, state: AutopilotState) -> bool:
         channels = self._parameters.get("RCMAP_ROLL", 1), self._parameters.get("RCMAP_PITCH", 2)
         return any(state.stick_moved(int(channel)) for channel in channels)
 
     def findings(self) -> list[str]:
-        absent = [] if "PLND_ENABLED" in self._parameters else ["no PLND_ENABLED: built without precland"]
-        return absent + super().findings()
+        lacking = self._lacks("target", "PLND_ENABLED", "built without precland")
+        return lacking + self._lacks("beacon", "FOLL_ENABLE", "built without Follow") + super().findings()
+
+    def _lacks(self, spot: str, name: str, cause: str) -> list[str]:
+        return (
+            [f"no {name}: {cause}"]
+            if self._settings.send_spot == spot and name not in self._parameters
+            else []
+        )
 
     def _takes_targets(self) -> bool:
-        return self._parameters.get("PLND_ENABLED") == 1 and self._parameters.get("PLND_TYPE") == 1
+        enabled = self._parameters.get("PLND_ENABLED") == self._parameters.get("PLND_TYPE") == 1
+        return enabled and self._settings.send_spot == "target"
 
 
 class Copter(ArduPilot):
     BRAKE = Mode(17, (17,))  # Loiter and AltHold would sink with the throttle stick down
-    OWN_HOLD = (
-        _exactly("PLND_STRICT", 2, "lands blind"),
-        _exactly("PLND_ALT_MIN", 0, "lands blind"),
-        _exactly("PLND_ALT_MAX", 0, "sinks blind"),
-        _exactly("PLND_RET_BEHAVE", 0, "sinks blind"),  # a retry at the spot goes down to the deck's height
-    )
-    RULES = (
-        *ArduPilot.RULES,
-        *OWN_HOLD,
-        Rule("PLND_TIMEOUT", lambda value: value <= ARDUPILOT_TARGET_TIMEOUT_S, "sinks blind, use 2"),
-        _unblocked(12),
-    )
+    rules = staticmethod(copter_rules)
 
     def lands_on_targets(self, status: Status, offset: float) -> bool:
         return self._takes_targets() and status.landing
@@ -117,7 +99,7 @@ class Copter(ArduPilot):
         return self.BRAKE
 
     def own_hold_after_s(self) -> float:
-        if not all(rule.is_sound(self._parameters.get(rule.name, math.nan)) for rule in self.OWN_HOLD):
+        if not all(rule.is_sound(self._parameters.get(rule.name, math.nan)) for rule in COPTER_OWN_HOLD):
             return math.inf
         return max(ARDUPILOT_TARGET_TIMEOUT_S, self._parameters.get("PLND_TIMEOUT", math.inf))
 
@@ -131,32 +113,30 @@ class Copter(ArduPilot):
 class QuadPlane(ArduPilot):
     GUIDED = Mode(15, (15,))  # QLOITER and QHOVER would sink with the throttle stick down
     QLAND, QRTL = 20, 21  # older releases report no landing in EXTENDED_SYS_STATE
-    RULES = (*ArduPilot.RULES, _exactly("Q_GUIDED_MODE", 1, "no safe hold"), _unblocked(13))
+    rules = staticmethod(quadplane_rules)
 
     def lands_on_targets(self, status: Status, offset: float) -> bool:
+        if self._settings.send_spot == "beacon":
+            return self._parameters.get("SHIP_ENABLE") == 1 and status.hovers and status.mode == self.QRTL
         descends = status.landing or status.mode in (self.QLAND, self.QRTL)
-        return self._takes_targets() and self._runs_script() and status.hovers and descends
+        return self._takes_targets() and "PLND_ALT_CUTOFF" in self._parameters and status.hovers and descends
 
     def hold(self) -> Mode | None:
         """Without Q_GUIDED_MODE, Guided would fly off on the wing at the deck's height."""
         return self.GUIDED if self._parameters.get("Q_GUIDED_MODE") == 1 else None
 
     def findings(self) -> list[str]:
-        return ([] if self._runs_script() else ["plane_precland.lua is not running"]) + super().findings()
-
-    def _runs_script(self) -> bool:
-        return "PLND_ALT_CUTOFF" in self._parameters  # the script adds it
+        return [
+            *self._lacks("target", "PLND_ALT_CUTOFF", "run plane_precland.lua"),  # each script adds its own
+            *self._lacks("beacon", "SHIP_ENABLE", "run plane_ship_landing.lua"),
+            *(["a QuadPlane ignores velocity set-points"] if self._settings.send_set_points else []),
+            *super().findings(),
+        ]
 
 
 class Px4(Firmware):
     HOLD, MISSION, RETURN, PRECISION_LAND = map(_px4_auto, (3, 4, 5, 9))
-    RULES = (
-        Rule("PLD_BTOUT", lambda value: value <= 2, "sinks blind, use 2"),
-        Rule("PLD_FAPPR_ALT", lambda value: value <= 1, "lands blind from there"),
-        Rule("PLD_SRCH_TOUT", lambda value: value > 0, "lands blind, no search"),
-        Rule("PLD_MAX_SRCH", lambda value: value > 0, "lands blind, no search"),
-        Rule("RTL_PLD_MD", lambda value: value > 0, "Return ignores the deck"),
-    )
+    rules = staticmethod(px4_rules)
 
     def lands_on_targets(self, status: Status, offset: float) -> bool:
         descents = {
@@ -165,28 +145,26 @@ class Px4(Firmware):
             # PX4 does not say whether a mission's landing is a precision one.
             self.MISSION.number: status.landing and offset < PX4_SPOT_RADIUS,
         }
-        return status.hovers and descents.get(status.mode, False)
+        return self._settings.send_spot == "target" and status.hovers and descents.get(status.mode, False)
 
     def hold(self) -> Mode:
         return self.HOLD
 
 
-PARAMETERS = {
-    "ardupilot": (
-        *("LAND_REPOSITION", "Q_ENABLE", "PLND_ALT_CUTOFF", "RCMAP_ROLL", "RCMAP_PITCH"),
-        *dict.fromkeys(rule.name for rule in Copter.RULES + QuadPlane.RULES),
-    ),
-    "px4": tuple(rule.name for rule in Px4.RULES),
-}
+def parameter_names(settings: AutopilotSettings) -> list[str]:
+    if settings.autopilot == "px4":
+        return [rule.name for rule in px4_rules(settings)]
+    names = dict.fromkeys(rule.name for rule in copter_rules(settings) + quadplane_rules(settings))
+    return ["LAND_REPOSITION", "Q_ENABLE", "PLND_ALT_CUTOFF", "RCMAP_ROLL", "RCMAP_PITCH", *names]
 
 
 def identify(settings: AutopilotSettings, maker: int, parameters: Mapping[str, float]) -> Firmware | None:
     """`maker` is HEARTBEAT's `autopilot`. Its `type` is no guide: a QuadPlane can call itself a quadrotor,
     and Copter's Brake has the number of its QSTABILIZE, in which the throttle stick drives the motors."""
     if (settings.autopilot, maker) == ("px4", common.MAV_AUTOPILOT_PX4):
-        return Px4(parameters)
+        return Px4(settings, parameters)
     if (settings.autopilot, maker) != ("ardupilot", common.MAV_AUTOPILOT_ARDUPILOTMEGA):
         return None
     if parameters.get("Q_ENABLE"):
-        return QuadPlane(parameters)
-    return Copter(parameters) if "LAND_REPOSITION" in parameters else None
+        return QuadPlane(settings, parameters)
+    return Copter(settings, parameters) if "LAND_REPOSITION" in parameters else None

@@ -25,13 +25,17 @@ class Parameters:
         """Whether a name that is not in `values` can be taken not to exist."""
         return len(self.values) == len(self._names) or self._asked > FIRST_ROUNDS * len(self._names)
 
+    @property
+    def unanswered(self) -> bool:
+        return self._asked > 0 and not self.values
+
     def forget(self) -> None:
         self.values.clear()
         self._asked = 0
 
     def request(self, channel: Channel) -> None:
         """Goes round the names without end, as the user may change any."""
-        if self._clock() >= self._due:
+        if self._names and self._clock() >= self._due:
             name = self._names[self._asked % len(self._names)]
             channel.mavlink.param_request_read_send(*channel.autopilot, name.encode(), -1)
             self._asked += 1

@@ -15,20 +15,42 @@ from lbc_pose.geometry.rotation import exp_rotation, rotation_of
 from lbc_pose.measurements import NS_PER_S
 
 FRD_FROM_FLU = np.diag([1.0, -1.0, -1.0])
+ENU_FROM_NED = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
+MAX_SPEED = 100.0
 MAX_POSE_AGE_S = 0.25
 MAX_STATUS_AGE_S = 3.0
-# The messages that we ask for, and how many a second.
-STREAMS = {
-    "ardupilot": {"EXTENDED_SYS_STATE": 10, "RC_CHANNELS": 10},
-    "px4": {"EXTENDED_SYS_STATE": 10, "LOCAL_POSITION_NED": 50, "ATTITUDE_QUATERNION": 50},
-}
+IMU_MESSAGES = {"ardupilot": "RAW_IMU", "px4": "HIGHRES_IMU"}
 SLOW_SHARE = 0.7  # of a stream's rate, below which it is asked for again
 STICK_CENTRE_US, STICK_MOVED_US = 1500, range(100, 700)  # past that, the value means "no such channel"
 
 
+def is_velocity(vector: np.ndarray) -> bool:
+    return np.shape(vector) == (3,) and math.hypot(*vector) < MAX_SPEED
+
+
+def streams_for(settings: AutopilotSettings) -> dict[str, int]:
+    """The messages that we ask for, and how many a second."""
+    is_px4, beacon = settings.autopilot == "px4", settings.send_spot == "beacon"
+    local = settings.mavlink_motion or (is_px4 and settings.send_spot == "target")
+    streams = (
+        (True, "EXTENDED_SYS_STATE", 10),
+        (not is_px4, "RC_CHANNELS", 10),
+        (local or beacon or settings.mavlink_imu, "ATTITUDE_QUATERNION", 50),
+        (local, "LOCAL_POSITION_NED", 50),
+        (beacon, "GLOBAL_POSITION_INT", 20),
+        (settings.mavlink_imu, IMU_MESSAGES[settings.autopilot], 100),
+        (
+            settings.mavlink_range_id >= 0,
+            "DISTANCE_SENSOR",
+            10,
+        ),  # ArduPilot repeats a slower sensor's readings
+    )
+    return {kind: rate for wanted, kind, rate in streams if wanted}
+
+
 class Arrival(NamedTuple):
     message: Any
-    stamp_ns: int  # on the targets' clock
+    stamp_ns: int  # of its measurement, on the estimates' clock
     steady_s: float
 
 
@@ -43,7 +65,7 @@ class Status(NamedTuple):
 class AutopilotState:
     def __init__(self, settings: AutopilotSettings, clock: Callable[[], float]) -> None:
         self.heartbeats = 0
-        self.streams = STREAMS[settings.autopilot]
+        self.streams = streams_for(settings)
         self._clock = clock
         self._latest: dict[str, Arrival] = {}
         self._counts: Counter[str] = Counter()
@@ -95,18 +117,25 @@ class AutopilotState:
         pulse_us = getattr(self.fresh("RC_CHANNELS"), f"chan{channel}_raw", 0)
         return abs(pulse_us - STICK_CENTRE_US) in STICK_MOVED_US
 
+    def near(self, kind: str, stamp_ns: int) -> tuple[Any, float]:
+        """The last such message, or None if it is far from `stamp_ns`; and the seconds from it to then."""
+        arrival = self._latest.get(kind)
+        age_s = (stamp_ns - arrival.stamp_ns) / NS_PER_S if arrival else math.inf
+        return arrival.message if arrival and abs(age_s) <= MAX_POSE_AGE_S else None, age_s
+
+    def attitude(self, stamp_ns: int) -> np.ndarray | None:
+        """North, east, down from forward, right, down, carried to `stamp_ns` at the autopilot's rates."""
+        message, age_s = self.near("ATTITUDE_QUATERNION", stamp_ns)
+        if message is None:
+            return None
+        quaternion = np.array([message.q2, message.q3, message.q4, message.q1])
+        turn = age_s * np.array([message.rollspeed, message.pitchspeed, message.yawspeed])
+        usable = np.isfinite(turn).all() and abs(math.hypot(*quaternion) - 1) < 0.1
+        return rotation_of(quaternion) @ exp_rotation(turn) if usable else None
+
     def ned_from_body(self, stamp_ns: int) -> Pose | None:
-        """The autopilot's own pose, carried from its arrival to `stamp_ns` at its own rates."""
-        if not self._latest.keys() >= {"LOCAL_POSITION_NED", "ATTITUDE_QUATERNION"}:
+        (own, age_s), attitude = self.near("LOCAL_POSITION_NED", stamp_ns), self.attitude(stamp_ns)
+        if own is None or attitude is None:
             return None
-        position, position_ns, _ = self._latest["LOCAL_POSITION_NED"]
-        attitude, attitude_ns, _ = self._latest["ATTITUDE_QUATERNION"]
-        position_age, attitude_age = (stamp_ns - position_ns) / NS_PER_S, (stamp_ns - attitude_ns) / NS_PER_S
-        place = np.array([position.x, position.y, position.z])
-        place += position_age * np.array([position.vx, position.vy, position.vz])
-        quaternion = np.array([attitude.q2, attitude.q3, attitude.q4, attitude.q1])
-        turn = attitude_age * np.array([attitude.rollspeed, attitude.pitchspeed, attitude.yawspeed])
-        usable = np.isfinite(place + turn).all() and abs(np.linalg.norm(quaternion) - 1) < 0.1
-        if not usable or max(abs(position_age), abs(attitude_age)) > MAX_POSE_AGE_S:
-            return None
-        return Pose(rotation_of(quaternion) @ exp_rotation(turn), place)
+        place = np.array([own.x, own.y, own.z]) + age_s * np.array([own.vx, own.vy, own.vz])
+        return Pose(attitude, place) if np.isfinite(place).all() else None
