@@ -237,7 +237,7 @@ class Flight:
     def __init__(self, vehicle, glide_slope_deg=4.0, step_s=0.1, **settings):
         self.vehicle, self.step_s = vehicle, step_s
         self.spot, self.sees, self.now_ns = np.zeros(3), True, EPOCH_NS
-        self.readings, self.meanwhile = [], lambda: None
+        self.readings, self.meanwhile, self.mounting_fault = [], lambda: None, ""
         self.guidance = LandingGuidance(GuidanceSettings(glide_slope_deg=glide_slope_deg))
         self._steady_ns, link = 0, AutopilotSettings(vehicle.NAME, **settings)
         self.autopilot = Autopilot(link, vehicle, lambda: self.now_ns, lambda: self._steady_ns)
@@ -249,7 +249,15 @@ class Flight:
         turn = FLIP @ vehicle.attitude.as_matrix() @ FLIP @ BODY_FROM_OPTICAL
         pose = Pose(turn, FLIP @ (vehicle.position - self.spot)).inverse()
         moving = {"velocity": FLIP @ vehicle.velocity, "velocity_covariance": 0.01 * np.eye(3)}
-        return Estimate(self.now_ns, State.TRACKING, "", pose, 1e-8 * np.eye(6), **moving)
+        return Estimate(
+            self.now_ns,
+            State.TRACKING,
+            "",
+            pose,
+            1e-8 * np.eye(6),
+            **moving,
+            mounting_fault=self.mounting_fault,
+        )
 
     def fly(self, seconds, sees=None, mode=None):
         self.sees = self.sees if sees is None else sees

@@ -28,6 +28,15 @@ def test_a_wave_off_stops_the_descent_within_a_second(kind):
     assert vehicle.mode == kind.HOLD  # only the pilot starts a landing
 
 
+@BOTH
+def test_a_refuted_mounting_ends_the_targets_at_once_and_stops_the_descent(kind):
+    flight = landing(vehicle := kind())
+    sent, flight.mounting_fault = len(vehicle.received("LANDING_TARGET")), "the deck slopes 45°"
+    flight.fly(2)
+    assert vehicle.mode == kind.HOLD and len(vehicle.received("LANDING_TARGET")) == sent
+    assert "Deck: wrong mounting, check camera_rpy_deg" in vehicle.texts
+
+
 def test_a_short_gap_is_ridden_out():
     flight = landing(vehicle := Copter()).fly(0.3, sees=False).fly(2, sees=True)
     assert not vehicle.mode_commands and flight.autopilot.hold.phase is Phase.GUARDING

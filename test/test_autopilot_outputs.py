@@ -123,3 +123,23 @@ def test_the_parameters_that_are_named_follow_the_outputs(vehicle, spot, named):
     assert [finding.split(":")[0] for finding in findings] == named
     assert all(f"Deck: {finding}" in vehicle.texts for finding in findings)
     assert not vehicle.received("LANDING_TARGET")
+
+
+def test_a_refuted_mounting_ends_the_beacon():
+    flight = with_beacon(vehicle := QuadPlane(**SHIP_LANDING)).fly(0.5)
+    sent, flight.mounting_fault = len(vehicle.received("GLOBAL_POSITION_INT")), "the deck slopes 45°"
+    flight.fly(1)
+    assert len(vehicle.received("GLOBAL_POSITION_INT")) == sent > 0
+
+
+@pytest.mark.parametrize(("phase", "sent"), [(Phase.DESCEND, 0), (Phase.HOLD, 0), (Phase.WAVE_OFF, 10)])
+def test_only_a_wave_off_is_steered_until_a_valid_pose_clears_the_mounting(phase, sent):
+    flight = steered(vehicle := Copter(), phase)
+    flight.mounting_fault = "the deck slopes 45°"
+    flight.fly(0.1)
+    vehicle.heard.clear()
+    flight.fly(0.5).fly(0.5, sees=False)
+    assert len(vehicle.received(SET_POINT)) == sent == 10 - flight.autopilot.dropped.total()
+    flight.mounting_fault = ""
+    flight.fly(0.2, sees=True)
+    assert len(vehicle.received(SET_POINT)) > sent

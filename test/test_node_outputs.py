@@ -209,6 +209,24 @@ def test_set_points_and_the_beacon_are_sent_from_their_topics_while_they_are_liv
     assert all((silent_ms - copter.received(kind)[-1].time_boot_ms) % 2**32 < 60_000 for kind in kinds)
 
 
+def test_a_mounting_that_the_filter_refutes_gives_no_guidance_and_no_target():
+    wrong = {"camera_rpy_deg": [0.0, 60.0, 0.0]}
+    with closing(FlightController()) as controller:
+        link = {"autopilot": "ardupilot", "mavlink_url": controller.url, "send_mavlink": True}
+        with rig(
+            {EkfFilterNode: wrong, LandingGuidanceNode: wrong | link}, "-p", "use_sim_time:=true"
+        ) as test:
+            flight = Flight(test)
+            valid, guidance, odometry = map(
+                test.messages, (topics.VALID, topics.GUIDANCE, topics.AIRCRAFT_ODOMETRY)
+            )
+            test.until(
+                lambda: sum("camera_rpy_deg" in each.status[0].message for each in guidance) > 3, flight.step
+            )
+            assert any(message.data for message in valid)
+            assert not odometry and not controller.received("LANDING_TARGET")
+
+
 def test_everything_turns_invalid_when_the_tracks_and_the_clock_stop(flight):
     test = flight.test
     valid, wave_off, odometry = map(test.messages, (topics.VALID, topics.WAVE_OFF, topics.AIRCRAFT_ODOMETRY))

@@ -156,6 +156,18 @@ def test_mounting_and_glide_path_come_from_the_nodes_file_and_options(rows, sequ
     assert float(last["glide_deviation"]) < float(rows[-1]["glide_deviation"]) - 200
 
 
+def test_a_refuted_mounting_leaves_the_pose_and_no_guidance(sequence, tmp_path):
+    config = tmp_path / "aircraft.yaml"
+    config.write_text("/**: {camera_rpy_deg: [0, 45, 0]}")
+    tracked = [row for row in replay(sequence, tmp_path / "out", "--config", config) if row["valid"] == "1"]
+    assert tracked and all("check camera_rpy_deg" in row["guidance_reason"] for row in tracked)
+    outputs = {
+        (row["aircraft_x"], row["glide_deviation"], row["wave_off"], row["vertical_wave_off"])
+        for row in tracked
+    }
+    assert outputs == {("", "", "1", "1")}
+
+
 def test_the_bag_s_mounting_is_used_and_a_bad_quaternion_named(rows, sequence, tmp_path, capfd):
     mounting = Pose(rotation_from_euler(0, 0.2, 0) @ BODY_FROM_OPTICAL, np.array([3.0, 0, 0]))
     imu = stamped("sensor_msgs/msg/Imu", 0, "base_link")

@@ -66,6 +66,8 @@ class Alert:
 
 def unfit_to_fly(estimate: Estimate) -> str:
     """Why no aircraft may be flown by this estimate, in any kind of landing. Empty if one may."""
+    if estimate.mounting_fault:
+        return estimate.mounting_fault
     return "" if estimate.valid else estimate.reason or estimate.state.value
 
 

@@ -21,11 +21,12 @@ from lbc_pose.devices.autopilot.targets import Targets
 from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.estimation.guidance import Guidance
 from lbc_pose.estimation.results import Estimate
-from lbc_pose.estimation.rotorcraft.set_point import SetPoint
+from lbc_pose.estimation.rotorcraft.set_point import Phase, SetPoint
 from lbc_pose.measurements import NS_PER_S
 
 MAX_TARGET_GAP_S = 1.5  # ArduPilot gives a target up after 2 s
 TIMESYNC_PERIOD_S = 0.2
+WRONG_MOUNTING = "wrong mounting, check camera_rpy_deg"
 
 
 class Autopilot:
@@ -53,6 +54,7 @@ class Autopilot:
         self.beacon, self.set_points = Beacon(settings.beacon_system, channel, state), SetPoints(channel)
         self.dropped: Counter[str] = Counter()  # by cause
         self._refusal, self._set_point_refusal, self._waved_off = "", "", False
+        self._mounting_refuted = False
         self._idle_because, self._announced = "starting", "nothing yet"
         self._told: set[str] = set()  # of the findings
         self._greeted_at = self._synced_at = self._sent_at = -math.inf
@@ -101,8 +103,14 @@ class Autopilot:
 
     def guide(self, estimate: Estimate, guidance: Guidance) -> None:
         """`guidance` was computed from `estimate`."""
+        if estimate.mounting_fault or estimate.valid:  # losing the ship does not clear the mounting
+            self._mounting_refuted = bool(estimate.mounting_fault)
         if guidance.committed:
             self.hold.follow(self._firmware, None)
+        if self._mounting_refuted:
+            self.beacon.deck = None
+            self.stand_by(WRONG_MOUNTING, guidance.vertical_wave_off)
+            return
         if guidance.vertical_reason:
             brief = f"{estimate.state.value}, {estimate.cause.value}"
             self.stand_by(guidance.vertical_reason if estimate.valid else brief, guidance.vertical_wave_off)
@@ -125,10 +133,15 @@ class Autopilot:
         self.beacon.deck = report
 
     def steer(self, set_point: SetPoint) -> None:
-        if self._settings.send_set_points:
+        """While the mounting is refuted, a wave-off must rest on the aircraft's own navigation alone."""
+        if not self._settings.send_set_points:
+            return
+        if self._mounting_refuted and set_point.phase not in (Phase.IDLE, Phase.WAVE_OFF):
+            self._set_point_refusal = WRONG_MOUNTING
+        else:
             self._set_point_refusal = self.set_points.send(set_point, self._now_ns())
-            if self._set_point_refusal:
-                self.dropped[self._set_point_refusal] += 1
+        if self._set_point_refusal:
+            self.dropped[self._set_point_refusal] += 1
 
     def stand_by(self, why: str, wave_off: bool = True) -> None:
         """In place of `guide`. The ground station is shown `why`, which should be a few words."""
