@@ -58,6 +58,7 @@ class AircraftMotion:
     stamp_ns: int
     world_from_body: np.ndarray  # a rotation
     velocity: np.ndarray  # over the ground
+    angular_velocity: np.ndarray | None = None  # in body axes
 
 
 @dataclass(frozen=True, eq=False)

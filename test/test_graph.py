@@ -11,7 +11,15 @@ from lbc_pose.cli.main import main
 from lbc_pose.errors import InputError
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.graph import node_class
-from lbc_pose.nodes.landing import GRAPHS, SENSORS, STAGES
+from lbc_pose.nodes.landing import (
+    GRAPHS,
+    SENSORS,
+    STAGES,
+    LiveOptions,
+    SimulationOptions,
+    live_graph,
+    simulation_graph,
+)
 from lbc_pose.nodes.node_settings import NODE_SETTINGS
 from lbc_pose.nodes.ports import Topic
 from lbc_pose.resources import share_directory
@@ -80,6 +88,17 @@ def test_a_node_takes_the_parameters_that_its_section_is_checked_against(node):
 def test_the_autopilot_s_range_finder_replaces_our_node(tmp_path):
     text = "/**:\n  laser: laser.yaml\nlanding_guidance:\n  autopilot: px4\n  mavlink_range_id: 0"
     assert "range_finder" not in configured(tmp_path, text).parameters
+
+
+def test_the_autopilot_s_imu_is_never_mixed_with_another(tmp_path):
+    config = tmp_path / "link.yaml"
+    config.write_text("landing_guidance: {autopilot: px4, mavlink_imu: true}")
+    with pytest.raises(InputError, match="two IMUs"):
+        live_graph(LiveOptions(config=config, imu_topic="/other/imu"))
+    link = simulation_graph(SimulationOptions(config=config, send_mavlink=True)).parameters[
+        "landing_guidance"
+    ]
+    assert (link["autopilot"], link["mavlink_imu"]) == ("px4", False)
 
 
 def test_other_drivers_replace_our_sensor_nodes():

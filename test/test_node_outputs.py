@@ -176,14 +176,15 @@ def test_a_node_that_is_stopped_in_a_descent_commands_a_hold():
 
 def test_the_autopilot_s_sensors_are_published():
     copter = Copter()
-    copter.velocity[:2] = 4, 3  # it faces north
+    copter.velocity[:2], copter.rates[2] = (4, 3), 0.01  # it faces north
     with linked(copter, mavlink_imu=True, mavlink_motion=True, mavlink_range_id=1) as test:
         imus, motions, ranges = map(test.messages, (topics.IMU, topics.AIRCRAFT_MOTION, topics.RANGE))
         test.until(lambda: imus and motions and ranges)
     assert components(imus[0].linear_acceleration) == pytest.approx([0, 0, 9.80665])
     assert (motions[0].header.frame_id, motions[0].child_frame_id) == ("enu", "base_link")
-    assert pose_in(motions[0]).rotation[:, 0] == pytest.approx([0, 1, 0])
-    assert components(motions[0].twist.twist.linear) == pytest.approx([4, -3, 0])
+    assert pose_in(motions[0]).rotation[:, 0] == pytest.approx([0, 1, 0], abs=0.01)
+    assert components(motions[0].twist.twist.linear) == pytest.approx([4, -3, 0], abs=0.02)
+    assert motions[0].twist.twist.angular.z == pytest.approx(-0.01)
     assert ranges[0].range == pytest.approx(12.34)
 
 

@@ -3,7 +3,6 @@
 import math
 import time
 
-from nav_msgs.msg import Odometry
 from sensor_msgs.msg import PointCloud2
 
 from lbc_pose.devices.autopilot.core import Autopilot
@@ -12,22 +11,19 @@ from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.estimation.guidance import Guidance
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.rotorcraft.set_point import SetPoint
-from lbc_pose.geometry.rotation import quaternion_of
 from lbc_pose.measurements import NS_PER_S, AircraftMotion, ImuSample
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import header, imu_message, range_message
+from lbc_pose.nodes.conversions import imu_message, range_message
 from lbc_pose.nodes.diagnostics import ERROR, OK, WARN
+from lbc_pose.nodes.motion import motion_message
 from lbc_pose.nodes.records import read_record
-from lbc_pose.recordings.filling import fill_vector
 
 POLL_PERIOD_S = 0.01
 SIGN_OFF_S = 1.5
 PLAYBACK_ECHO_S = 3.0  # for which a playback's last poses may still be in the graph
 MAX_TARGET_AGE_S = 1.0
 RANGE_LIMITS = (0.0, 655.35)  # of DISTANCE_SENSOR; the sensor's own are already applied
-WORLD_FRAME = "enu"
-UNKNOWN_VARIANCE = 1e12
 
 
 class AutopilotBridge:
@@ -87,7 +83,7 @@ class AutopilotBridge:
             if isinstance(reading, ImuSample):
                 self._imu.publish(imu_message(reading, settings.body_frame))
             elif isinstance(reading, AircraftMotion):
-                self._motion.publish(_motion_message(reading, settings.body_frame))
+                self._motion.publish(motion_message(reading, settings.body_frame))
             else:
                 self._ranges.publish(range_message(reading, settings.laser_frame, *RANGE_LIMITS))
 
@@ -114,13 +110,3 @@ class AutopilotBridge:
         if node.count_publishers(topics.PLAYBACK_START.name) or node.get_parameter("use_sim_time").value:
             self._played_at = time.monotonic()
         return time.monotonic() - self._played_at < PLAYBACK_ECHO_S and not node.settings.send_mavlink
-
-
-def _motion_message(motion: AircraftMotion, body_frame: str) -> Odometry:
-    message = Odometry(header=header(motion.stamp_ns, WORLD_FRAME), child_frame_id=body_frame)
-    fill_vector(message.pose.pose.orientation, quaternion_of(motion.world_from_body))
-    fill_vector(message.twist.twist.linear, motion.velocity @ motion.world_from_body)
-    message.pose.covariance[:15:7] = message.twist.covariance[21::7] = (
-        UNKNOWN_VARIANCE  # place, and turn rate
-    )
-    return message

@@ -84,6 +84,8 @@ def live_graph(options: LiveOptions) -> Graph:
     on_autopilot = link.get("autopilot") and link.get("mavlink_range_id", -1) >= 0
     if on_autopilot and (port or options.range_topic):
         raise InputError("there are two range finders: drop mavlink_range_id, or the 'port' and range_topic")
+    if link.get("autopilot") and link.get("mavlink_imu") and options.imu_topic:
+        raise InputError("there are two IMUs: drop mavlink_imu or imu_topic")
     if (port or options.range_topic or on_autopilot) and not has_laser:
         raise InputError(f"a range finder needs its calibration: set 'laser' under \"{EVERY_NODE}\"")
     if has_laser and not (port or options.range_topic or on_autopilot):
@@ -142,8 +144,10 @@ GRAPHS: dict[str, tuple[type, Callable[[Any], Graph]]] = {
 
 def _playback_graph(options: PlaybackOptions, source: dict[str, Any]) -> Graph:
     overrides: Parameters = {"camera": {"loop": options.loop, "wait_for": ("range_finder", *STAGES)}}
+    # The autopilot's sensors are of another flight than the images.
+    overrides["landing_guidance"] = {"mavlink_imu": False, "mavlink_motion": False, "mavlink_range_id": -1}
     if not options.send_mavlink:  # an aircraft must not steer by a recording
-        overrides["landing_guidance"] = {"autopilot": ""}
+        overrides["landing_guidance"]["autopilot"] = ""
     return Graph(
         options, _graph_parameters(options, source, overrides), ends_with="camera", recorded=RECORDED
     )

@@ -1,4 +1,4 @@
-"""The aircraft's own attitude and velocity, from its topic."""
+"""The aircraft's own attitude and velocity, on its topic."""
 
 from collections.abc import Callable
 
@@ -6,14 +6,18 @@ import numpy as np
 from nav_msgs.msg import Odometry
 
 from lbc_pose.errors import InputError
-from lbc_pose.geometry.rotation import rotation_of
+from lbc_pose.geometry.rotation import quaternion_of, rotation_of
 from lbc_pose.measurements import AircraftMotion
 from lbc_pose.nodes.base import BaseNode
+from lbc_pose.nodes.conversions import header
 from lbc_pose.nodes.ports import Input
 from lbc_pose.nodes.topics import AIRCRAFT_MOTION, SILENCE_S, as_sensor
+from lbc_pose.recordings.filling import fill_vector
 from lbc_pose.recordings.messages import is_body_frame, stamp_ns_of
 
+WORLD_FRAME = "enu"  # of all that we give in the axes of that topic
 MAX_SPEED = 1000.0  # m/s
+UNKNOWN_VARIANCE = 1e12
 
 
 def listen_to_motion(node: BaseNode, add: Callable[[AircraftMotion], None]) -> Input:
@@ -34,3 +38,15 @@ def listen_to_motion(node: BaseNode, add: Callable[[AircraftMotion], None]) -> I
         add(AircraftMotion(stamp_ns_of(message.header), world_from_body, world_from_body @ velocity))
 
     return node.listen(as_sensor(AIRCRAFT_MOTION), receive, SILENCE_S)
+
+
+def motion_message(motion: AircraftMotion, body_frame: str) -> Odometry:
+    message = Odometry(header=header(motion.stamp_ns, WORLD_FRAME), child_frame_id=body_frame)
+    fill_vector(message.pose.pose.orientation, quaternion_of(motion.world_from_body))
+    fill_vector(message.twist.twist.linear, motion.velocity @ motion.world_from_body)
+    message.pose.covariance[:15:7] = UNKNOWN_VARIANCE
+    if motion.angular_velocity is None:
+        message.twist.covariance[21::7] = UNKNOWN_VARIANCE
+    else:
+        fill_vector(message.twist.twist.angular, motion.angular_velocity)
+    return message

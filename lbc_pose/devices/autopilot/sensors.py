@@ -57,7 +57,9 @@ class Sensors:
         attitude = self._world_from_body(stamp_ns)
         if attitude is None or not np.isfinite(velocity).all():
             return None
-        return AircraftMotion(stamp_ns, attitude, velocity)
+        turning, _ = self._state.near("ATTITUDE_QUATERNION", stamp_ns)
+        rates = FRD_FROM_FLU @ (turning.rollspeed, turning.pitchspeed, turning.yawspeed)
+        return AircraftMotion(stamp_ns, attitude, velocity, rates)
 
     def _range(self, message: Any, stamp_ns: int) -> RangeReading | None:
         if message.id != self._range_id:

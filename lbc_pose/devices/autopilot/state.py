@@ -39,11 +39,8 @@ def streams_for(settings: AutopilotSettings) -> dict[str, int]:
         (local, "LOCAL_POSITION_NED", 50),
         (beacon, "GLOBAL_POSITION_INT", 20),
         (settings.mavlink_imu, IMU_MESSAGES[settings.autopilot], 100),
-        (
-            settings.mavlink_range_id >= 0,
-            "DISTANCE_SENSOR",
-            10,
-        ),  # ArduPilot repeats a slower sensor's readings
+        # No faster, as ArduPilot repeats a slower sensor's readings.
+        (settings.mavlink_range_id >= 0, "DISTANCE_SENSOR", 10),
     )
     return {kind: rate for wanted, kind, rate in streams if wanted}
 
