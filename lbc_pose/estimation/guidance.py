@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from lbc_pose.estimation.levelling import levelled
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.sensors.inertial import NO_GYRO, TOO_SLOW
 from lbc_pose.estimation.wave_off import (
@@ -18,7 +19,7 @@ from lbc_pose.estimation.wave_off import (
     vertical_objection,
 )
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
-from lbc_pose.geometry.rotation import euler_of, skew
+from lbc_pose.geometry.rotation import euler_of, exp_rotation, skew
 from lbc_pose.measurements import NS_PER_S, ImuSample
 from lbc_pose.settings import setting
 
@@ -33,6 +34,7 @@ QUANTITIES = (
 )
 GUIDANCE_FIELDS = tuple(name + suffix for name in QUANTITIES for suffix in ("", "_sigma"))
 MAX_ATTITUDE_AGE_NS = NS_PER_S // 20
+NO_ATTITUDE = "level_glide_path needs a sound IMU with orientation"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class GuidanceSettings(WaveOffSettings):
     glide_slope_deg: float = setting(4.0, "Angle of the glide path above the deck, degrees", 0.0, 89.0)
     centreline_deg: float = setting(
         0.0, "Heading of the landing from the bow, positive to port, degrees", -180.0, 180.0
+    )
+    level_glide_path: bool = setting(
+        False, "Measure the glide path from the horizon, not from the rocking deck"
     )
     attitude_sigma_deg: float = setting(
         0.1, "Uncertainty of the aircraft's own roll and pitch, degrees", 0.0, 10.0
@@ -54,7 +59,7 @@ class Guidance:
     stamp_ns: int
     valid: bool
     wave_off: bool  # of a landing along the glide path
-    reason: str  # why the pose is invalid, or else why `wave_off`
+    reason: str  # why the pose is invalid or the path unknown, or else why `wave_off`
     values: dict[str, float]
     ship_from_aircraft: Pose | None = None
     covariance: np.ndarray | None = None
@@ -90,8 +95,11 @@ class LandingGuidance:
         settings, now_ns = self._settings, estimate.stamp_ns if steady_ns is None else steady_ns
         guidance = self._measure(estimate)
         if guidance.ship_from_aircraft:
-            position, slope = guidance.ship_from_aircraft.translation, math.radians(settings.glide_slope_deg)
-            glide = glide_objection(settings, slope, position, guidance.values)
+            position = guidance.ship_from_aircraft.translation
+            if guidance.reason:
+                glide = guidance.reason if self._may_be_near(estimate.stamp_ns) else ""
+            else:
+                glide = glide_objection(settings, math.radians(settings.glide_slope_deg), guidance.values)
             vertical = vertical_objection(settings, position)
             if not is_committed(settings, position):
                 self._committed_ns = None
@@ -129,50 +137,45 @@ class LandingGuidance:
                 - skew(estimate.twist[3:]) @ self._camera_from_body.translation @ estimate.pose.rotation
             )
 
-        def put(name: str, value: float, variance: float) -> None:
-            values[name], values[name + "_sigma"] = float(value), float(variance) ** 0.5
-
-        offsets, variances = (
-            self._path @ ship_from_aircraft.translation,
-            (self._path @ covariance[:3, :3] * self._path).sum(axis=1),
-        )
-        for name, offset, variance in zip(
-            ("distance_to_go", "glide_deviation", "centreline_deviation"), offsets, variances, strict=True
-        ):
-            put(name, offset, variance)
-        closing, closing_variance = (
-            -self._path[0] @ velocity,
-            self._path[0] @ estimate.velocity_covariance @ self._path[0],
-        )
-        put("closing_speed", closing, closing_variance)
-        if offsets[0] >= 0 and closing > 3 * closing_variance**0.5:
-            seconds = offsets[0] / closing
-            put("time_to_touchdown", seconds, (variances[0] + seconds**2 * closing_variance) / closing**2)
-        if (
-            estimate.imu_fault in ("", TOO_SLOW, NO_GYRO)
-            and (attitude := self._attitude(estimate.stamp_ns)) is not None
-        ):
+        place, place_covariance = ship_from_aircraft.translation, covariance[:3, :3]
+        path_from_ship = None if self._settings.level_glide_path else np.eye(3)
+        if (attitude := self._attitude(estimate)) is not None:
             roll, pitch, _ = euler_of(attitude @ ship_from_aircraft.rotation.T)
             own = np.radians(self._settings.attitude_sigma_deg) ** 2
-            put("deck_roll", roll, covariance[3, 3] + own)
-            put("deck_pitch", pitch, covariance[4, 4] + own)
+            _put(values, "deck_roll", roll, covariance[3, 3] + own)
+            _put(values, "deck_pitch", pitch, covariance[4, 4] + own)
+            if self._settings.level_glide_path:
+                path_from_ship, steps = levelled(ship_from_aircraft, attitude)
+                by_pose, by_tilt = steps[:, :6], steps[:, 6:]
+                place_covariance = by_pose @ covariance @ by_pose.T + own * by_tilt @ by_tilt.T
+        if path_from_ship is not None:
+            self._put_offsets(values, path_from_ship @ place, place_covariance)
+            _put_closing(values, -self._path[0] @ path_from_ship, velocity, estimate.velocity_covariance)
 
         self._last_valid = (
             estimate.stamp_ns,
             ship_from_aircraft.distance,
-            float(np.linalg.norm(velocity) + closing_variance**0.5),
+            float(
+                np.linalg.norm(velocity)
+                + (self._path[0] @ estimate.velocity_covariance @ self._path[0]) ** 0.5
+            ),
         )
         return Guidance(
             estimate.stamp_ns,
             True,
             False,
-            "",
+            NO_ATTITUDE if path_from_ship is None else "",
             values,
             ship_from_aircraft,
             covariance,
             velocity,
             estimate.velocity_covariance,
         )
+
+    def _put_offsets(self, values: dict[str, float], place: np.ndarray, covariance: np.ndarray) -> None:
+        names = "distance_to_go", "glide_deviation", "centreline_deviation"
+        for name, axis in zip(names, self._path, strict=True):
+            _put(values, name, axis @ place, axis @ covariance @ axis)
 
     def _mounting_covariance(self, estimate: Estimate) -> np.ndarray:
         """The aircraft's pose uses the mounting as stated, so its whole error counts, not just its sigma."""
@@ -190,13 +193,31 @@ class LandingGuidance:
         then_ns, distance, speed = self._last_valid
         return distance - speed * abs(stamp_ns - then_ns) / NS_PER_S < self._settings.wave_off_distance
 
-    def _attitude(self, stamp_ns: int) -> np.ndarray | None:
+    def _attitude(self, estimate: Estimate) -> np.ndarray | None:
+        """The nearest sample's, carried to the estimate's stamp by a sound gyro."""
+        stamp_ns = estimate.stamp_ns
         nearest = min(self._attitudes, key=lambda sample: abs(sample.stamp_ns - stamp_ns), default=None)
-        return (
-            nearest.world_from_body
-            if nearest and abs(nearest.stamp_ns - stamp_ns) <= MAX_ATTITUDE_AGE_NS
-            else None
-        )
+        if not nearest or abs(stamp_ns - nearest.stamp_ns) > MAX_ATTITUDE_AGE_NS:
+            return None
+        turn = nearest.angular_velocity * ((stamp_ns - nearest.stamp_ns) / NS_PER_S)
+        if not estimate.imu_fault and np.isfinite(turn).all():
+            return nearest.world_from_body @ exp_rotation(turn)
+        return nearest.world_from_body if estimate.imu_fault in ("", TOO_SLOW, NO_GYRO) else None
+
+
+def _put(values: dict[str, float], name: str, value: float, variance: float) -> None:
+    values[name], values[name + "_sigma"] = float(value), float(variance) ** 0.5
+
+
+def _put_closing(
+    values: dict[str, float], ahead: np.ndarray, velocity: np.ndarray, covariance: np.ndarray
+) -> None:
+    closing, variance, distance = ahead @ velocity, ahead @ covariance @ ahead, values["distance_to_go"]
+    _put(values, "closing_speed", closing, variance)
+    if distance >= 0 and closing > 3 * variance**0.5:
+        seconds = distance / closing
+        spread = values["distance_to_go_sigma"] ** 2 + seconds**2 * variance
+        _put(values, "time_to_touchdown", seconds, spread / closing**2)
 
 
 def aircraft_pose(camera_from_ship: Pose, camera_from_body: Pose) -> tuple[Pose, np.ndarray]:

@@ -71,18 +71,17 @@ def unfit_to_fly(estimate: Estimate) -> str:
     return "" if estimate.valid else estimate.reason or estimate.state.value
 
 
-def glide_objection(
-    settings: WaveOffSettings, slope: float, position: np.ndarray, values: dict[str, float]
-) -> str:
-    """`position` is the aircraft's in the ship frame, and `values` are the guidance's."""
-    distance = math.hypot(*position)
+def glide_objection(settings: WaveOffSettings, slope: float, values: dict[str, float]) -> str:
+    """`values` are the guidance's."""
+    height = values["glide_deviation"] + values["distance_to_go"] * math.tan(slope)
+    distance = math.hypot(values["distance_to_go"], values["centreline_deviation"], height)
     if distance >= settings.wave_off_distance:
         return ""
     if max(values["glide_deviation_sigma"], values["centreline_deviation_sigma"]) > settings.wave_off_sigma:
         return "the position is too uncertain this near the deck"
     if values["distance_to_go"] < MIN_DEVIATION:  # touching down, or rolling out
         return ""
-    if position[2] < 0:
+    if height < 0:
         return "below the deck"
     for deviation, limit_deg, positive, negative in (
         (values["glide_deviation"] * math.cos(slope), settings.wave_off_glide_deg, "above", "below"),
