@@ -5,19 +5,27 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from lbc_pose.cli.options import add_settings, given_settings
 from lbc_pose.errors import InputError
+from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
+from lbc_pose.geometry.rotation import euler_of
 from lbc_pose.measurements import Frame
 from lbc_pose.nodes.supervisor import stop_on_hangup
 from lbc_pose.recordings.bag_writer import MeasurementBagWriter
 from lbc_pose.recordings.calibration import read_camera, read_laser
+from lbc_pose.recordings.motion_log import read_motion_log
 from lbc_pose.recordings.sequence import SequenceWriter
-from lbc_pose.settings import setting
+from lbc_pose.resources import bundled_ship
+from lbc_pose.settings import limits_of, setting
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.approach import Approach
 from lbc_pose.simulation.renderers import RENDERERS
+from lbc_pose.simulation.rotorcraft.scenario import ROTORCRAFT_SCENARIOS, RotorcraftScenario
+from lbc_pose.simulation.rotorcraft.seaway import SEA_STATES, logged_motion
+from lbc_pose.simulation.rotorcraft.sortie import Sortie
 from lbc_pose.simulation.scenario import SCENARIOS, Scenario
 from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
@@ -41,26 +49,37 @@ class Changes:
     imu_rate: float = setting(0.0, "IMU samples a second; 0 for none", 0, 2000)
 
 
+@dataclass(frozen=True)
+class RotorcraftChanges:
+    """Likewise, of `RotorcraftScenario`."""
+
+    sea_state: int = setting(0, "Sets the waves and the usual wind (default: 4)", 0, len(SEA_STATES) - 1)
+    ship_knots: float = setting(0.0, "The ship's speed", 0, 25)
+    turn_rate: float = setting(0.0, "The ship's, in degrees a second to port", -3, 3)
+    wind_speed: float = setting(0.0, "Metres a second", 0, 20)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
     parser.add_argument("--format", choices=("sequence", "mcap"), default="sequence")
     parser.add_argument(
         "--compress", action="store_true", help="half the size, but slower to write and replay"
     )
-    parser.add_argument("--scenario", choices=SCENARIOS, default="reference")
+    parser.add_argument("--scenario", choices=(*SCENARIOS, "rotorcraft"), default="reference")
     parser.add_argument("--world", choices=WORLDS, default="ordinary", help=WORLD_HELP)
     parser.add_argument("--renderer", choices=RENDERERS, default="first", help="the second needs embreex")
-    parser.add_argument("--ship", type=Path, help="ship folder (default: the bundled ship)")
+    parser.add_argument("--ship", type=Path, help="ship folder (default: a bundled ship)")
     parser.add_argument("--camera", type=Path, help="simulate the camera of this calibration file")
     parser.add_argument("--laser", type=Path, help="simulate the laser of this laser.yaml")
     add_settings(parser.add_argument_group("changes to the scenario"), Changes, show_defaults=False)
+    rotorcraft = parser.add_argument_group("for a rotorcraft only")
+    add_settings(rotorcraft, RotorcraftChanges, show_defaults=False)
+    rotorcraft.add_argument("--deck-log", type=Path, help="move the deck as in this motion sensor's CSV log")
 
 
 def run(arguments: argparse.Namespace) -> None:
     stop_on_hangup()
-    ship = Ship.load(arguments.ship)
-    scenario = _scenario(arguments, ship)
-    approach = Approach(ship, scenario, RENDERERS[arguments.renderer](ship, scenario))
+    approach = _approach(arguments)
     _check_space(arguments.out, approach, arguments.compress)
     writer = (
         MeasurementBagWriter(arguments.out, approach.laser, arguments.compress)
@@ -74,19 +93,42 @@ def run(arguments: argparse.Namespace) -> None:
                 writer.add_truth(measurement.stamp_ns, approach.truth(measurement.stamp_ns))
                 progress.update()
     print(f"Wrote {approach.frame_count} frames to {arguments.out}")
+    if isinstance(approach, Sortie):
+        print(f"Replay it with --ship {approach.ship.folder} {_mounting_options(approach.body_from_camera)}")
+        for touch in approach.aircraft.touches:
+            print(f"At {touch.time:.2f} s: {touch.contact.replace('_', ' ')}")
+
+
+def _approach(arguments: argparse.Namespace) -> Approach:
+    rotorcraft = arguments.scenario in ROTORCRAFT_SCENARIOS
+    for name in ("speed", "end_range") if rotorcraft else (*limits_of(RotorcraftChanges), "deck_log"):
+        if getattr(arguments, name) is not None:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to --scenario {arguments.scenario}")
+    ship = Ship.load(arguments.ship or (bundled_ship("small_ship") if rotorcraft else None))
+    scenario = _scenario(arguments, ship)
+    renderer = RENDERERS[arguments.renderer](ship, scenario)
+    if not isinstance(scenario, RotorcraftScenario):
+        if scenario.speed != 0 and scenario.end_range >= scenario.start_range:
+            raise InputError(f"--end-range ({scenario.end_range:g}) must be less than --start-range")
+        return Approach(ship, scenario, renderer)
+    deck_motion = arguments.deck_log and logged_motion(*read_motion_log(arguments.deck_log), scenario.seed)
+    return Sortie(ship, scenario, renderer, deck_motion)
+
+
+def _mounting_options(body_from_camera: Pose) -> str:
+    angles = np.degrees(euler_of(body_from_camera.rotation @ BODY_FROM_OPTICAL.T))
+    numbers = [f"{round(value, 6) + 0.0:g}" for value in (*body_from_camera.translation, *angles)]
+    return " ".join(["--camera-position", *numbers[:3], "--camera-rpy-deg", *numbers[3:]])
 
 
 def _scenario(arguments: argparse.Namespace, ship: Ship) -> Scenario:
-    scenario = SCENARIOS[arguments.scenario].fitted_to(ship)
-    changes = given_settings(arguments, Changes)
+    scenario = {**SCENARIOS, **ROTORCRAFT_SCENARIOS}[arguments.scenario].fitted_to(ship)
+    changes = given_settings(arguments, Changes) | given_settings(arguments, RotorcraftChanges)
     if arguments.camera:
         changes["camera"] = read_camera(arguments.camera)
     if arguments.laser:
         changes["laser"] = replace(read_laser(arguments.laser), time_offset=0.0)  # the world sets the clocks
-    scenario = replace(scenario, world=WORLDS[arguments.world], **changes)
-    if scenario.speed != 0 and scenario.end_range >= scenario.start_range:
-        raise InputError(f"--end-range ({scenario.end_range:g}) must be less than --start-range")
-    return scenario
+    return replace(scenario, world=WORLDS[arguments.world], **changes)
 
 
 def _check_space(out: Path, approach: Approach, compress: bool) -> None:

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
+from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation
 from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, Measurement, RangeReading
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.rays import RayCaster
 from lbc_pose.simulation.as_built import built_for_seed, mesh_at
 from lbc_pose.simulation.equipment import EquipmentErrors
-from lbc_pose.simulation.flight import DeckMotion, Flight
+from lbc_pose.simulation.flight import DeckMotion, Flight, Trajectory
 from lbc_pose.simulation.renderer import RasterRenderer
 from lbc_pose.simulation.scenario import Scenario
 from lbc_pose.simulation.scene import Renderer, Scene
@@ -39,12 +39,13 @@ class Approach:
         renderer: Renderer | None = None,
         deck_motion: DeckMotion | None = None,
         built: Ship | None = None,
+        flight: Trajectory | None = None,
     ) -> None:
         self.ship, self.scenario = ship, scenario
         self.camera, self.laser = scenario.camera, scenario.laser
         self.built = built or built_for_seed(ship, scenario.world, scenario.seed)
         self.errors = EquipmentErrors.of(scenario)
-        self.flight = Flight(scenario, ship.waterline_z, deck_motion)
+        self.flight = flight or Flight(scenario, ship.waterline_z, deck_motion)
         self._renderer = renderer or RasterRenderer(ship, scenario)
         self._sensor = Sensor(scenario)
         rate, self._laser_phase = np.random.default_rng([scenario.seed, 0]).uniform([20, 0], [30, 1])
@@ -65,17 +66,23 @@ class Approach:
 
     def truth(self, stamp_ns: int) -> Pose:
         """camera_from_ship, for the true camera. A frame's stamp is the time of its middle row."""
-        time = (stamp_ns - START_NS) / NS_PER_S
+        time = time_of(stamp_ns)
         return self.scene(time).camera_from_world @ self.flight.world_from_ship(time)
 
+    def frame_time(self, index: int) -> float:
+        return index / self.frame_rate
+
     def frame(self, index: int) -> Frame:
-        time = index / self.frame_rate
-        scene = replace(self.scene(time), sweep=self._sweep(time))
-        rendering = self._renderer.render(scene, self.errors.camera)
+        time = self.frame_time(index)
+        rendering = self._render(replace(self.scene(time), sweep=self._sweep(time)))
         about_x, about_y, _ = self.errors.vibration.rate(time)
         heading, length = np.arctan2(about_x, -about_y), self.errors.motion_blur
         smear = length * np.cos(heading), length * np.sin(heading)
-        return Frame(_stamp(time), self._sensor.expose(rendering, index, time, smear), self.camera)
+        image = self._sensor.expose(rendering, index, time, smear)
+        return Frame(stamp_of(time), image, self.camera, self.scenario.source)
+
+    def frames(self, wanted: Callable[[int], bool] = lambda stamp_ns: True) -> Iterator[Frame]:
+        return (self.frame(i) for i in range(self.frame_count) if wanted(stamp_of(self.frame_time(i))))
 
     def ranges(self) -> Iterator[RangeReading]:
         if (laser := self.errors.laser) is None:
@@ -92,18 +99,18 @@ class Approach:
                     mesh = mesh_at(ship, scene.time)
                     rays = ship.rays if mesh is ship.mesh else RayCaster(mesh)
                     distance = min(distance, rays.cast(origin, direction[None])[0][0])
-            missed = luck > 1 - self.scenario.laser_misses or distance > LASER_REACH
-            yield RangeReading(_stamp(time), np.inf if missed else float(distance + noise))
+            missed = luck > 1 - self.scenario.laser_misses or distance > min(LASER_REACH, laser.max_range)
+            yield RangeReading(stamp_of(time), np.inf if missed else float(distance + noise))
 
     def imu_samples(self) -> Iterator[ImuSample]:
         rng = np.random.default_rng([self.scenario.seed, 8])
         errors, rate = self.errors, self.scenario.imu_rate
-        mounting = exp_rotation(errors.mounting)
+        mounting, stated = exp_rotation(errors.mounting), self.scenario.body_from_camera.rotation
         for time in self._times(rate, 0.0):
             turn, force, attitude = self.flight.inertial(time - errors.imu_clock)
-            turn += BODY_FROM_OPTICAL @ errors.vibration.rate_sensed(time - errors.imu_clock, rate)
+            turn += stated @ errors.vibration.rate_sensed(time - errors.imu_clock, rate)
             yield ImuSample(
-                _stamp(time),
+                stamp_of(time),
                 rng.normal(mounting @ turn + errors.gyro_bias, GYRO_SIGMA),
                 rng.normal(mounting @ force + errors.accelerometer_bias, ACCELEROMETER_SIGMA),
                 attitude @ mounting.T,
@@ -111,10 +118,15 @@ class Approach:
 
     def measurements(self, wanted: Callable[[int], bool] = lambda stamp_ns: True) -> Iterator[Measurement]:
         """In stamp order. A frame whose stamp is not `wanted` is not rendered."""
-        frames = (self.frame(i) for i in range(self.frame_count) if wanted(_stamp(i / self.frame_rate)))
         return heapq.merge(
-            self.imu_samples(), self.ranges(), frames, key=lambda measurement: measurement.stamp_ns
+            self.imu_samples(),
+            self.ranges(),
+            self.frames(wanted),
+            key=lambda measurement: measurement.stamp_ns,
         )
+
+    def _render(self, scene: Scene) -> np.ndarray:
+        return self._renderer.render(scene, self.errors.camera)
 
     def _sweep(self, time: float) -> Sweep:
         """The deck's own motion is counted as the camera's, so that the ship is drawn exactly."""
@@ -144,5 +156,9 @@ def _beam(
     return target_from_source.apply(origin), target_from_source.rotation @ direction
 
 
-def _stamp(time: float) -> int:
+def time_of(stamp_ns: int) -> float:
+    return (stamp_ns - START_NS) / NS_PER_S
+
+
+def stamp_of(time: float) -> int:
     return START_NS + round(time * 1e6) * 1000

@@ -53,7 +53,7 @@ def draw_backdrop(scene: Scene, camera: Camera, weather: Weather) -> np.ndarray:
             weather.clouds,
             weather.broken,
             weather.offset,
-            SHIP_SPEED * weather.scale * scene.time,
+            SHIP_SPEED * weather.scale * scene.time if scene.sailed is None else scene.sailed,
         ),
     )
     return image

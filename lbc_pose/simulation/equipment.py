@@ -53,7 +53,7 @@ class EquipmentErrors:
 
     @staticmethod
     def of(scenario: Scenario) -> "EquipmentErrors":
-        rng, world, told = np.random.default_rng([scenario.seed, 10]), scenario.world, scenario.camera
+        rng, world, told = scenario.camera_rng(10), scenario.world, scenario.camera
 
         def error(size: float, axes: int) -> np.ndarray:
             draw = rng.standard_normal(axes)

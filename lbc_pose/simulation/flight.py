@@ -1,6 +1,7 @@
 """How the ship and the aircraft move during a simulated approach."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -10,6 +11,19 @@ from lbc_pose.measurements import GRAVITY
 from lbc_pose.simulation.scenario import Scenario
 
 DeckMotion = Callable[[float], np.ndarray]  # time to roll and pitch (radians) and heave (metres, up)
+
+
+class Trajectory(Protocol):
+    """Of a camera and a ship, in the world of `Scene`."""
+
+    duration: float
+
+    def world_from_ship(self, time: float) -> Pose: ...
+
+    def camera_from_world(self, time: float) -> Pose: ...
+
+    def inertial(self, time: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Angular velocity, specific force and attitude of a body whose camera is mounted as stated."""
 
 
 class Waves:
@@ -67,7 +81,6 @@ class Flight:
         return Pose(exp_rotation(np.append(self._jitter(time), 0.0)), np.zeros(3)) @ steady
 
     def inertial(self, time: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Angular velocity, specific force and attitude of a body whose camera looks straight ahead."""
         step = 1e-3
         before, now, after = (self.camera_from_world(time + offset) for offset in (-step, 0.0, step))
         turn = log_rotation(before.rotation @ after.rotation.T) / (2 * step)

@@ -14,7 +14,7 @@ DROP_RADII = (0.02, 0.06)  # of the image's width
 
 class Obstructions:
     def __init__(self, scenario: Scenario) -> None:
-        rng = np.random.default_rng([scenario.seed, 13])
+        rng = scenario.camera_rng(13)
         self._seed, self._blade_frames, self._phase = scenario.seed, scenario.world.blade_frames, rng.random()
         self._size = np.array([scenario.camera.width, scenario.camera.height])
         count = rng.integers(6, 16) * (rng.random() < scenario.world.drops_share)

@@ -1,6 +1,6 @@
 """A multisampling rasteriser that draws a ship, cut by the waves, over an image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,11 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.ship.mesh import Mesh
 from lbc_pose.simulation.backdrop import Weather
+from lbc_pose.simulation.deck_texture import SMOOTH, deck_tone
 from lbc_pose.simulation.multisampling import faces_in_view, rasterise, sample_offsets
 from lbc_pose.simulation.shadows import LIFT, NO_SHADOWS, Shadows, sunlit
 from lbc_pose.simulation.sightlines import STILL, Sightlines, Sweep, ray_of, sightlines
+from lbc_pose.simulation.silhouette import NO_SILHOUETTE, Silhouette, unshaded
 from lbc_pose.simulation.texture import lookup
 
 BAND_ROWS = 8  # drawn at a time, so that the sample buffers stay in the cache
@@ -33,6 +35,8 @@ class Paint:
     shadows: Shadows = NO_SHADOWS
     wet: float = 0.0  # how much of the glare a puddle mirrors
     floodlit: float = 0.0  # the radius of the pool of light around the spot; 0 lights the whole ship
+    deck: np.ndarray = field(default_factory=lambda: SMOOTH)  # from `deck_texture`
+    aircraft: Silhouette = NO_SILHOUETTE
 
 
 class _Finish(NamedTuple):
@@ -87,6 +91,7 @@ def draw_ship(
         weather.texture,
         weather.haze,
         paint.shadows,
+        (paint.deck, paint.aircraft),
         _Finish(*map(float, (weather.extinction, weather.offset, *surface))),
     )
     return slice(top, bottom), slice(left, right)
@@ -130,6 +135,7 @@ def _draw(
     texture: np.ndarray,
     haze: np.ndarray,
     shadows: Shadows,
+    close_up: tuple[np.ndarray, Silhouette],
     finish: _Finish,
 ) -> None:
     left, top, right, bottom = box
@@ -160,6 +166,7 @@ def _draw(
                 texture,
                 haze,
                 shadows,
+                close_up,
                 finish,
             )
 
@@ -177,11 +184,13 @@ def _resolve(
     texture: np.ndarray,
     haze: np.ndarray,
     shadows: Shadows,
+    close_up: tuple[np.ndarray, Silhouette],
     finish: _Finish,
 ) -> None:
     """Shades one row. A pixel whose samples are not `mixed` needs only its first."""
     nearness, owner, mixed = samples
     extinction, offset, stains, patches, texels_per_metre, wave_height, wet, floodlit = finish
+    deck, (silhouette_grid, silhouette) = close_up
     eye, lift, pixels = lines.eyes[row], LIFT * shadows.cell, image[row]
     for column in range(np.uint64(left), np.uint64(right)):
         count = len(owner) if mixed[column] else 1
@@ -193,9 +202,8 @@ def _resolve(
             face = np.uint32(owner[sample, column])
             if face != shaded:
                 shaded, depth = int(face), 1 / nearness[sample, column]
-                dx, dy, dz = ray_of(
-                    lines.rays, np.uint64(row), column >> np.uint64(lines.tile_bits), float(column), 0.0
-                )
+                line, tile = np.uint64(row), column >> np.uint64(lines.tile_bits)
+                dx, dy, dz = ray_of(lines.rays, line, tile, float(column), 0.0)
                 x, y, z = eye[0] + depth * dx, eye[1] + depth * dy, eye[2] + depth * dz
                 stain = lookup(
                     texture, texels_per_metre * (y + 0.1 * x) + offset, texels_per_metre * (z + 0.25 * x)
@@ -208,7 +216,11 @@ def _resolve(
                     light *= sunlit(
                         shadows.grid_from_ship, shadows.depths, x + lift * nx, y + lift * ny, z + lift * nz
                     )
+                if len(silhouette) and light:
+                    light *= unshaded(silhouette_grid, silhouette, x, y, z)
                 light += lit[face, SKYLIGHT]
+                if len(deck) and nz > 0.9:
+                    light *= deck_tone(deck, lines.rays, line, tile, (dx, dy, dz), depth, x, y)
                 if floodlit:
                     away = (0.3 * x * x + y * y + z * z * (1 if z > 0 else 200)) / floodlit**2
                     light *= 0.06 + 1 / (1 + away * away)

@@ -12,6 +12,7 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.ship.mesh import Mesh
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.as_built import mesh_at
+from lbc_pose.simulation.deck_texture import deck_texture
 from lbc_pose.simulation.lighting import Lighting
 from lbc_pose.simulation.multisampling import faces_in_view
 from lbc_pose.simulation.parts import Parts
@@ -22,6 +23,7 @@ from lbc_pose.simulation.scenario import Scenario
 from lbc_pose.simulation.scene import Scene
 from lbc_pose.simulation.shadows import cast_shadows
 from lbc_pose.simulation.sightlines import ray_of, sightlines
+from lbc_pose.simulation.silhouette import silhouette_of
 
 CELL = 4  # pixels a side that share one ray where nothing changes
 BLUR_RADIUS = 3
@@ -38,6 +40,7 @@ class RayTracedRenderer:
         self._kernel = _moffat_kernel(width if scenario.blur is None else 1.2 * scenario.blur)
         self._seed, self._lighting = scenario.seed, Lighting.of(scenario)
         self._day = Daylight.draw(rng, ship.length, scenario.visibility, self._lighting)
+        self._deck = deck_texture(scenario, rng)
         self._ships: dict[Ship, _TracedShip] = {}
 
     def render(self, scene: Scene, camera: Camera) -> np.ndarray:
@@ -45,7 +48,7 @@ class RayTracedRenderer:
         for ship, world_from_ship in scene.farthest_first():
             if ship not in self._ships:
                 livery = Livery.draw(np.random.default_rng([self._seed, 21]), ship, self._lighting)
-                self._ships[ship] = _TracedShip(ship, self._day, livery)
+                self._ships[ship] = _TracedShip(ship, self._day, livery._replace(deck=self._deck))
             mesh = mesh_at(ship, scene.time)
             lines = sightlines(camera, scene.camera_from_world, scene.sweep, world_from_ship)
             bounds = faces_in_view(mesh.vertices, mesh.faces, lines, camera.width)[1]
@@ -55,7 +58,9 @@ class RayTracedRenderer:
                 right, bottom = bounds[:, 2:].max(axis=0) + margin + 1
                 sea_plane = np.append(world_from_ship.rotation[2], world_from_ship.translation[2])
                 patch = image[top:bottom, left:right].copy()
-                self._ships[ship].draw(patch, mesh, View(lines, left, top, sea_plane, float(scene.time)))
+                aircraft = silhouette_of(scene.aircraft, world_from_ship, self._day.sun_direction)
+                view = View(lines, left, top, sea_plane, float(scene.time), aircraft)
+                self._ships[ship].draw(patch, mesh, view)
                 image[top:bottom, left:right] = cv2.filter2D(patch, -1, self._kernel)
         _apply_gamma(image.reshape(-1))
         return image

@@ -7,10 +7,12 @@ from numba import njit
 
 from lbc_pose.compiled import compiled
 from lbc_pose.ship.model import Ship
+from lbc_pose.simulation.deck_texture import SMOOTH, deck_tone
 from lbc_pose.simulation.lighting import Lighting, floodlit_radius
 from lbc_pose.simulation.raytraced_sea import Daylight
 from lbc_pose.simulation.shadows import LIFT, Shadows, sunlit
 from lbc_pose.simulation.sightlines import Sightlines, ray_of
+from lbc_pose.simulation.silhouette import Silhouette, unshaded
 
 RUST = (0.015, 0.04, 0.11)
 GRAIN = 64
@@ -27,6 +29,7 @@ class Livery(NamedTuple):
     boot_top: float = 0.2  # the tone of the dark band above the waterline
     wet: float = 0.0
     lamp_reach: float = 0.0  # of the floodlights, if they are on
+    deck: np.ndarray = SMOOTH  # from `deck_texture`
 
     @staticmethod
     def draw(rng: np.random.Generator, ship: Ship, lighting: Lighting) -> "Livery":
@@ -58,6 +61,7 @@ class View(NamedTuple):
     top: int
     sea_plane: np.ndarray  # the height above the calm sea is its dot product with (x, y, z, 1)
     time: float
+    aircraft: Silhouette
 
 
 @compiled(fastmath=True, error_model="numpy")
@@ -77,6 +81,7 @@ def shade(
     grain, bands, albedo, per_unit = livery.grain, livery.band_direction, livery.albedo, 1 / livery.unit
     grid, depths, lift = shadows.grid_from_ship, shadows.depths, LIFT * shadows.cell
     sunlight, zenith, horizon = day.sun, day.zenith, day.horizon
+    deck, (silhouette_grid, silhouette) = livery.deck, view.aircraft
     colour, total = np.empty(3), np.empty(3)
     for i in range(len(pixels)):
         column, row = pixels[i, 0], pixels[i, 1]
@@ -107,6 +112,10 @@ def shade(
                 if abs(nz) > 0.9:  # tyre marks run fore and aft
                     dirt, rust = _noise(grain, 0.15 * x * per_unit, 2.5 * y * per_unit), 0.0
                     tone = 1 + livery.wear * (0.4 - dirt)
+                    if len(deck):
+                        tone *= (
+                            deck_tone(deck, rays, v, tile, (dx, dy, dz), depth, x, y) ** 2
+                        )  # to linear light
                 else:  # rust runs down
                     dirt = _noise(grain, 2 * (y + 0.4 * x) * per_unit, 0.3 * z * per_unit)
                     rust = livery.wear * max(2.5 * dirt - 1.5, 0.0)
@@ -118,6 +127,8 @@ def shade(
                 highlight = 0.0
                 if direct > 0:
                     lit = sunlit(grid, depths, x + lift * nx, y + lift * ny, z + lift * nz)
+                    if len(silhouette):
+                        lit *= unshaded(silhouette_grid, silhouette, x, y, z)
                     mirrored = dx * sun[0] + dy * sun[1] + dz * sun[2] - 2 * facing * direct
                     highlight = lit * max(mirrored / np.sqrt(dx * dx + dy * dy + dz * dz), 0.0) ** 24
                     direct *= lit

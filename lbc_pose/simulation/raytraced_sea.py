@@ -87,7 +87,7 @@ def draw_sea(scene: Scene, camera: Camera, day: Daylight) -> np.ndarray:
         image,
         sightlines(small, scene.camera_from_world, scene.sweep, Pose.identity()),
         np.array(wakes, np.float32).reshape(-1, 4),
-        np.float32(22 * scene.time),
+        np.float32(22 * scene.time if scene.sailed is None else scene.sailed / day.texel),
         day,
     )
     return cv2.resize(image, (camera.width, camera.height))

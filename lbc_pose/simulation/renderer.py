@@ -9,11 +9,13 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.as_built import mesh_at
 from lbc_pose.simulation.backdrop import Weather, draw_backdrop
+from lbc_pose.simulation.deck_texture import deck_texture
 from lbc_pose.simulation.lighting import Lighting, floodlit_radius
 from lbc_pose.simulation.raster import Paint, draw_ship
 from lbc_pose.simulation.scenario import Scenario
 from lbc_pose.simulation.scene import KOSCHMIEDER, Scene
 from lbc_pose.simulation.shadows import NO_SHADOWS, cast_shadows
+from lbc_pose.simulation.silhouette import silhouette_of
 from lbc_pose.simulation.texture import noise_texture
 
 BLUR_MARGIN = 6
@@ -47,6 +49,7 @@ class RasterRenderer:
             [np.cos(height) * np.cos(bearing), np.cos(height) * np.sin(bearing), np.sin(height)]
         )
         self._ambient = rng.uniform(0.35, 0.55)
+        self._deck = deck_texture(scenario, rng)
         self._paints: dict[Ship, Paint] = {}
 
     def render(self, scene: Scene, camera: Camera) -> np.ndarray:
@@ -57,13 +60,15 @@ class RasterRenderer:
         for ship, world_from_ship in scene.farthest_first():
             if ship not in self._paints:
                 self._paints[ship] = self._paint(ship)
+            paint = self._paints[ship]
+            aircraft = silhouette_of(scene.aircraft, world_from_ship, paint.sun @ world_from_ship.rotation)
             touched = draw_ship(
                 image,
                 camera,
                 scene.camera_from_world,
                 world_from_ship,
                 mesh_at(ship, scene.time),
-                self._paints[ship],
+                replace(paint, aircraft=aircraft),
                 self._weather,
                 sweep=scene.sweep,
             )
@@ -84,6 +89,7 @@ class RasterRenderer:
             texels_per_metre=130 / ship.length,
             wave_height=-0.03 * ship.waterline_z,
             shadows=cast_shadows(ship, self._sun) if sunny else NO_SHADOWS,
+            deck=self._deck,
         )
         if self._lighting is Lighting.BACKLIT:
             return replace(paint, colours=colours * np.where(level, 0.8, 0.5))

@@ -1,8 +1,12 @@
 """The settings of a simulated approach, and the named cases."""
 
 from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
 
 from lbc_pose.geometry.camera import Camera
+from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
 from lbc_pose.measurements import Laser
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.sector import Sector
@@ -17,6 +21,8 @@ class Scenario:
 
     seed: int = 0
     camera: Camera = field(default_factory=lambda: Camera.pinhole(1280, 1024, 4000.0))
+    body_from_camera: Pose = FORWARD_CAMERA  # as the user states it
+    source: str = ""  # the name of a further camera; empty for the first
     start_range: float = 2000.0
     end_range: float = 500.0
     max_frames: int | None = None
@@ -47,9 +53,14 @@ class Scenario:
     laser_misses: float = 0.05
     sea_echoes: float = 0.05
     imu_rate: float = 0.0
+    deck_texture: bool = False  # grain, stains and tyre marks, for a camera within a few metres
     world: World = ORDINARY
 
-    def fitted_to(self, ship: Ship) -> "Scenario":
+    def camera_rng(self, *stream: int) -> np.random.Generator:
+        """For what each of an aircraft's cameras draws for itself."""
+        return np.random.default_rng([self.seed, *stream, *self.source.encode()])
+
+    def fitted_to(self, ship: Ship) -> Self:
         """The same views of a ship of another size, from its own sector. The speed stays."""
         if not self.scales_with_ship:
             return replace(self, sector=replace(self.sector, bearings=ship.sector.bearings))

@@ -12,6 +12,8 @@ from lbc_pose.simulation.sightlines import STILL, Sweep
 
 KOSCHMIEDER = 3.912  # extinction times visibility, at which 2 % of contrast is left
 
+Solid = tuple[np.ndarray, float]  # the (n, 3) corners of something convex, and how much light it stops
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -19,6 +21,8 @@ class Scene:
     camera_from_world: Pose
     ships: tuple[tuple[Ship, Pose], ...]  # each with world_from_ship
     sweep: Sweep = STILL  # of a rolling shutter
+    sailed: float | None = None  # metres through the water; without it, each renderer has its own speed
+    aircraft: tuple[Solid, ...] = ()  # in the world, for their shadow on the ship
 
     def farthest_first(self) -> list[tuple[Ship, Pose]]:
         return sorted(self.ships, key=lambda placed: -(self.camera_from_world @ placed[1]).distance)

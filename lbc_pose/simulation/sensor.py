@@ -18,7 +18,7 @@ SMEAR_POINTS = 5
 class Sensor:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        rng = np.random.default_rng([scenario.seed, 3])
+        rng = scenario.camera_rng(3)
         self._channels = 1 if scenario.grey else 3
         noise = scenario.noise * (NIGHT_GAIN if Lighting.of(scenario) is Lighting.NIGHT else 1)
         # Drawing fresh noise costs more than rendering; each row reads this bank from a random place instead.

@@ -38,6 +38,9 @@ class World:
     gyro_bias_sigma: float = 0.0  # degrees a second
     accelerometer_bias_sigma: float = 0.0
     imu_clock_sigma: float = 0.0
+    tilt_sigma: float = 0.0  # these three are of a rotorcraft's own navigation
+    heading_sigma: float = 0.0
+    velocity_sigma: float = 0.0
 
     rolling_share: float = 0.0
     max_readout: float = 0.0
@@ -71,6 +74,9 @@ ORDINARY = World(
     gyro_bias_sigma=0.03,
     accelerometer_bias_sigma=0.03,
     imu_clock_sigma=0.003,
+    tilt_sigma=0.5,
+    heading_sigma=2.0,
+    velocity_sigma=0.07,
     rolling_share=0.5,
     max_readout=0.03,
     vibration=(1.0, 2.0),
