@@ -5,11 +5,14 @@ from numba import njit
 
 from lbc_pose.compiled import compiled
 from lbc_pose.geometry.vectors import cross, dot, plus, scaled, vector_at
+from lbc_pose.simulation.culling import bundle_rays, tiles_reached
 from lbc_pose.simulation.sightlines import ACROSS, DOWN, START, Sightlines, pixel_of, seen_from
 
 ROOK_STEPS = {3: 2, 5: 2, 8: 3}  # for each supported number of samples a pixel
 BULGE = 0.2  # of a triangle's size: the most that a lens or a shutter can bend its sides
 TILE_BULGE = 0.25  # pixels, likewise, for the lens and a side one tile long
+SHORTEST_TILE = 4  # pixels; every tile is a multiple of it
+ROUNDING = 1e-4  # of a nearness; far more than single precision loses
 
 
 def sample_offsets(samples: int) -> np.ndarray:
@@ -68,13 +71,26 @@ def rasterise(
     top: int,
     nearness: np.ndarray,
     owner: np.ndarray,
+    bundles: np.ndarray,
+    extremes: np.ndarray,
 ) -> None:
     """Into cleared (rows, samples, columns) buffers for the rows from `top` on.
+
+    `bundles` is scratch. So is `extremes`, (rows, tiles, 2): bounds on the nearness that each tile holds.
 
     With homogeneous edge functions (Olano and Greer 1997): all positive inside, summing to 1 / depth.
     """
     rays, eyes, bits = lines.rays, lines.eyes, lines.tile_bits
+    extremes[:] = 0
+    stray = bundle_rays(lines, top, len(owner), bundles)
     for i in range(len(corners)):
+        if bounds[i, 3] < top or bounds[i, 1] >= top + len(owner):
+            continue
+        first, last = bounds[i, 0] >> bits, bounds[i, 2] >> bits
+        if last > first + 1:
+            first, last = tiles_reached(corners[i], vector_at(eyes[top], 0), stray, bundles, first, last)
+        if first > last:
+            continue
         for row in range(max(bounds[i, 1], top), min(bounds[i, 3] + 1, top + len(owner))):
             eye = vector_at(eyes[row], 0)
             a, b = plus(vector_at(corners[i, 0], 0), eye, -1.0), plus(vector_at(corners[i, 1], 0), eye, -1.0)
@@ -85,7 +101,7 @@ def rasterise(
             per_volume = 1 / volume
             one, two = scaled(cross(a, b), per_volume), scaled(cross(b, c), per_volume)
             three = scaled(cross(c, a), per_volume)
-            for tile in range(bounds[i, 0] >> bits, (bounds[i, 2] >> bits) + 1):
+            for tile in range(first, last + 1):
                 left, right = max(bounds[i, 0], tile << bits), min(bounds[i, 2], ((tile + 1) << bits) - 1)
                 ray = rays[row, tile]
                 start, across, down = (
@@ -96,14 +112,52 @@ def rasterise(
                 values = dot(one, start), dot(two, start), dot(three, start)
                 slopes = dot(one, across), dot(two, across), dot(three, across)
                 drops = dot(one, down), dot(two, down), dot(three, down)
-                missed = False
+                missed, covered = False, right - left + 1 == 1 << bits
                 for side in range(3):
-                    best = max(slopes[side] * (left - 0.5), slopes[side] * (right + 0.5))
-                    missed |= values[side] + best + 0.5 * abs(drops[side]) < 0
-                if not missed:
-                    _fill(
-                        values, slopes, drops, left, right, offsets, i, nearness[row - top], owner[row - top]
-                    )
+                    least, most = _range_of(values[side], slopes[side], drops[side], left, right)
+                    missed, covered = missed | (most < 0), covered & (least > 0)
+                least, most = _range_of(sum(values), sum(slopes), sum(drops), left, right)
+                least, most, line = least * (1 - ROUNDING), most * (1 + ROUNDING), row - top
+                if missed or most < extremes[line, tile, 0]:
+                    continue
+                if covered and least > extremes[line, tile, 1]:
+                    _overwrite(values, slopes, drops, left, right, offsets, i, nearness[line], owner[line])
+                else:
+                    _fill(values, slopes, drops, left, right, offsets, i, nearness[line], owner[line])
+                extremes[line, tile, 0] = max(extremes[line, tile, 0], least * covered)
+                extremes[line, tile, 1] = max(extremes[line, tile, 1], most)
+
+
+@njit(fastmath=True, inline="always")
+def _range_of(value: float, slope: float, drop: float, left: int, right: int) -> tuple[float, float]:
+    """Of a linear function over some pixels of a row."""
+    middle, reach = value + slope * (left + right) / 2, (abs(slope) * (right - left + 1) + abs(drop)) / 2
+    return middle - reach, middle + reach
+
+
+@njit(fastmath=True, error_model="numpy", inline="always")
+def _overwrite(
+    values: tuple[float, ...],
+    slopes: tuple[float, ...],
+    drops: tuple[float, ...],
+    left: int,
+    right: int,
+    offsets: np.ndarray,
+    face: int,
+    nearness: np.ndarray,
+    owner: np.ndarray,
+) -> None:
+    """`_fill` for a face that covers the tile and is nearer than all in it."""
+    slope = sum(slopes)
+    for sample in range(len(offsets)):
+        base = sum(values) + slope * offsets[sample, 0] + sum(drops) * offsets[sample, 1]
+        near, rise = np.float32(base + slope * left), np.float32(slope)
+        for start in range(0, right + 1 - left, SHORTEST_TILE):  # a fixed length becomes one instruction
+            nearest, owners = nearness[sample, left + start :], owner[sample, left + start :]
+            for step in range(SHORTEST_TILE):
+                nearest[step] = near + rise * np.float32(np.int32(start + step))
+            for step in range(SHORTEST_TILE):
+                owners[step] = face
 
 
 @njit(fastmath=True, error_model="numpy", inline="always")

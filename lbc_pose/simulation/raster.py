@@ -10,6 +10,7 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.ship.mesh import Mesh
 from lbc_pose.simulation.backdrop import Weather
+from lbc_pose.simulation.culling import BUNDLE_ROWS
 from lbc_pose.simulation.deck_texture import SMOOTH, deck_tone
 from lbc_pose.simulation.multisampling import faces_in_view, rasterise, sample_offsets
 from lbc_pose.simulation.shadows import LIFT, NO_SHADOWS, Shadows, sunlit
@@ -142,12 +143,14 @@ def _draw(
     shape = BAND_ROWS, len(offsets), image.shape[1]
     nearness, owner = np.empty(shape, np.float32), np.empty(shape, np.int32)
     mixed = np.empty(image.shape[1], np.int32)
+    bundles = np.empty((BUNDLE_ROWS, lines.rays.shape[1]), np.float32)
+    extremes = np.empty((BAND_ROWS, lines.rays.shape[1], 2))
     for first in range(top, bottom, BAND_ROWS):
         rows = min(BAND_ROWS, bottom - first)
         for row in range(rows):
             for sample in range(len(offsets)):
                 nearness[row, sample][left:right], owner[row, sample][left:right] = 0, -1
-        rasterise(corners, bounds, lines, offsets, first, nearness[:rows], owner[:rows])
+        rasterise(corners, bounds, lines, offsets, first, nearness[:rows], owner[:rows], bundles, extremes)
         for row in range(rows):
             mixed[left:right] = 0
             for sample in range(1, len(offsets)):
