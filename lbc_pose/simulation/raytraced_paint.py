@@ -113,9 +113,8 @@ def shade(
                     dirt, rust = _noise(grain, 0.15 * x * per_unit, 2.5 * y * per_unit), 0.0
                     tone = 1 + livery.wear * (0.4 - dirt)
                     if len(deck):
-                        tone *= (
-                            deck_tone(deck, rays, v, tile, (dx, dy, dz), depth, x, y) ** 2
-                        )  # to linear light
+                        # Squared, to linear light.
+                        tone *= deck_tone(deck, rays, v, tile, (dx, dy, dz), depth, x, y) ** 2
                 else:  # rust runs down
                     dirt = _noise(grain, 2 * (y + 0.4 * x) * per_unit, 0.3 * z * per_unit)
                     rust = livery.wear * max(2.5 * dirt - 1.5, 0.0)

@@ -96,5 +96,6 @@ def _route(ship: Ship, start_range: float, slope: float, bearing: float) -> list
         ("descend", 4.5, (0.0, side, 0.4)),
         ("touch down", 2.0, (0.0, side, -0.5)),
         ("sit", 2.0, (0.0, side, -1.0)),
-        ("take off", 3.5, (0.0, side, HOLD_HEIGHT)),
+        ("lift off", 0.6, (0.0, side, 0.8)),
+        ("climb", 3.0, (0.0, side, HOLD_HEIGHT)),
     ]
