@@ -45,6 +45,7 @@ class Changes:
     off_centreline: float = setting(0.0, "Degrees", -180, 180)
     visibility: float = setting(0.0, "Metres", 10, 1e6)
     grey: bool = setting(False, "One channel instead of three")
+    draft: bool = setting(False, "The first renderer draws ships at half size: faster, and softer")
     bits: int = setting(0, "Bits a sample; above 8, in the low bits of 16", 8, 16)
     imu_rate: float = setting(0.0, "IMU samples a second; 0 for none", 0, 2000)
 

@@ -49,14 +49,19 @@ class RasterRenderer:
             [np.cos(height) * np.cos(bearing), np.cos(height) * np.sin(bearing), np.sin(height)]
         )
         self._ambient = rng.uniform(0.35, 0.55)
-        self._deck = deck_texture(scenario, rng)
+        self._deck, self._draft = deck_texture(scenario, rng), scenario.draft
         self._paints: dict[Ship, Paint] = {}
 
     def render(self, scene: Scene, camera: Camera) -> np.ndarray:
         # Sea and sky hold no sharp detail, and at half size they cost a quarter.
         width, height = camera.width // 2, camera.height // 2
         half = camera.view(0, 0, width, height, camera.width / width, camera.height / height)
-        image = cv2.resize(draw_backdrop(scene, half, self._weather), (camera.width, camera.height))
+        backdrop, size = draw_backdrop(scene, half, self._weather), (camera.width, camera.height)
+        if self._draft:  # enlarging blurs as much as the softest lens does
+            return cv2.resize(self._with_ships(backdrop, scene, half, blur=0.0), size)
+        return self._with_ships(cv2.resize(backdrop, size), scene, camera, self._blur)
+
+    def _with_ships(self, image: np.ndarray, scene: Scene, camera: Camera, blur: float) -> np.ndarray:
         for ship, world_from_ship in scene.farthest_first():
             if ship not in self._paints:
                 self._paints[ship] = self._paint(ship)
@@ -75,8 +80,8 @@ class RasterRenderer:
             around = tuple(
                 slice(max(span.start - BLUR_MARGIN, 0), span.stop + BLUR_MARGIN) for span in touched
             )
-            if self._blur:
-                image[around] = cv2.GaussianBlur(image[around], (0, 0), self._blur)
+            if blur:
+                image[around] = cv2.GaussianBlur(image[around], (0, 0), blur)
         return image
 
     def _paint(self, ship: Ship) -> Paint:

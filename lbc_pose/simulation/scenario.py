@@ -54,6 +54,7 @@ class Scenario:
     sea_echoes: float = 0.05
     imu_rate: float = 0.0
     deck_texture: bool = False  # grain, stains and tyre marks, for a camera within a few metres
+    draft: bool = False  # the first renderer draws ships at half size: faster, and softer
     world: World = ORDINARY
 
     def camera_rng(self, *stream: int) -> np.random.Generator:
