@@ -4,8 +4,8 @@ Close to the deck, hundreds of triangles have a corner behind the camera, and so
 """
 
 import numpy as np
-from numba import njit
 
+from lbc_pose.compiled import compiled
 from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, scaled, vector_at
 from lbc_pose.simulation.sightlines import Sightlines, ray_of
 
@@ -13,7 +13,7 @@ RADIUS, LONGEST, MARGIN = 3, 4, 5  # rows of `bundles` after the middle ray's x,
 BUNDLE_ROWS = 6
 
 
-@njit(fastmath=True, error_model="numpy", _nrt=False)
+@compiled(fastmath=True, error_model="numpy", _nrt=False)
 def bundle_rays(lines: Sightlines, top: int, rows: int, bundles: np.ndarray) -> float:
     """For each tile, a ball that holds all its rays in these rows. Gives how far the eye strays in them."""
     rays, width, stray = lines.rays, 1 << lines.tile_bits, 0.0
@@ -32,7 +32,7 @@ def bundle_rays(lines: Sightlines, top: int, rows: int, bundles: np.ndarray) -> 
     return stray
 
 
-@njit(fastmath=True, error_model="numpy", _nrt=False)
+@compiled(fastmath=True, error_model="numpy", _nrt=False)
 def tiles_reached(
     corners: np.ndarray, eye: Vector, stray: float, bundles: np.ndarray, first: int, last: int
 ) -> tuple[int, int]:

@@ -49,9 +49,9 @@ class Legs:
             half.unproject(np.indices((height, width))[::-1].reshape(2, -1).T) @ body_from_camera.rotation.T
         )
         faces = RayCaster(mesh).cast(body_from_camera.translation, np.nan_to_num(rays, nan=1.0))[1]
-        layers = (faces >= 0) * np.stack([np.ones(len(faces)), 0.5 + np.abs(mesh.normals[faces, 1])])
+        sharp = (faces >= 0) * np.stack([np.ones(len(faces)), 0.5 + np.abs(mesh.normals[faces, 1])])
         layers = cv2.resize(
-            layers.T.reshape(height, width, 2).astype(np.float32), (camera.width, camera.height)
+            sharp.T.reshape(height, width, 2).astype(np.float32), (camera.width, camera.height)
         )
         layers = cv2.GaussianBlur(layers, (0, 0), DEFOCUS)
         self._pixels = np.flatnonzero(layers[..., 0].repeat(3) > 0.01)

@@ -115,7 +115,7 @@ class Multirotor:
             return state.contact
         ship_from_body = earth_from_ship.inverse() @ state.earth_from_body
         above_spot = state.earth_from_body.translation[2] - earth_from_ship.translation[2]
-        contact = state.contact
+        contact: Contact = state.contact
         if contact is Contact.AIRBORNE:
             contact = contact_of(self._built, ship_from_body, above_spot - self._built.waterline_z)
         if contact is Contact.AIRBORNE:
