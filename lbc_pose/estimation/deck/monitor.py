@@ -72,6 +72,11 @@ class DeckMonitor:
     def update(self, estimate: Estimate) -> DeckReport | None:
         """Learns from a valid estimate, and reports at its stamp. Give it each frame's, not predictions."""
         seconds = (estimate.stamp_ns - self._seen_ns) / NS_PER_S
+        if estimate.mounting_fault:  # all that was learnt rests on it
+            if self._voyage:
+                self._voyage, self._forecaster = None, Forecaster(self._settings.velocity_sigma)
+            self.problem = estimate.mounting_fault
+            return None
         if self._voyage and -MAX_LATENESS_S < seconds <= 0:  # a slower camera's, which says nothing new
             return self.report(self._seen_ns)
         if not estimate.valid:
