@@ -20,7 +20,7 @@ from lbc_pose.nodes.landing import (
     live_graph,
     simulation_graph,
 )
-from lbc_pose.nodes.node_settings import NODE_SETTINGS
+from lbc_pose.nodes.node_settings import LANDING_NODES, NODE_SETTINGS
 from lbc_pose.nodes.ports import Topic
 from lbc_pose.resources import share_directory
 from lbc_pose.settings import limits_of, make_settings
@@ -163,6 +163,19 @@ def test_run_refuses_bad_arguments_in_one_line(capsys, words, cause):
     assert cause in line
 
 
+def test_the_deck_monitor_and_rotorcraft_guidance_start_only_when_asked(tmp_path):
+    def added(graph):
+        return [node for node in graph.parameters if node not in (*SENSORS, *STAGES)]
+
+    example = graph_of("ship_landing", config=EXAMPLE.with_name("rotorcraft.yaml"))
+    assert added(example) == ["deck_monitor", "rotorcraft_guidance"]
+    assert not example.parameters["landing_guidance"]["autopilot"]
+    assert added(configured(tmp_path, "deck_monitor: {enabled: true}")) == ["deck_monitor"]
+    assert not added(configured(tmp_path, "rotorcraft_guidance: {hold_height: 3}"))
+    with pytest.raises(InputError, match="centreline_deg"):
+        configured(tmp_path, "rotorcraft_guidance: {enabled: true}\nlanding_guidance: {centreline_deg: 9}")
+
+
 def test_rviz_and_the_recorder_name_real_topics():
     layout = yaml.safe_load(EXAMPLE.with_name("landing.rviz").read_text())
     shown = {display["Topic"]["Value"] for display in layout["Visualization Manager"]["Displays"]}
@@ -174,9 +187,7 @@ def test_the_manual_names_every_parameter_argument_and_topic():
     def quoted(page):
         return set(re.findall(r"`([\w/]+)`", (share_directory() / "docs" / page).read_text()))
 
-    parameters = {
-        name for node in (*SENSORS, *STAGES, "visualizer") for name in limits_of(node_class(node).SETTINGS)
-    }
+    parameters = {name for settings in LANDING_NODES.values() for name in limits_of(settings)}
     assert not parameters - quoted("configuration.md")
     assert not {name for kind, _ in GRAPHS.values() for name in limits_of(kind)} - quoted("nodes.md")
     assert not TOPICS - quoted("nodes.md")

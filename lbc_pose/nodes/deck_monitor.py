@@ -1,6 +1,6 @@
 """Publishes the ship's course and speed, the deck's motion and its forecast, and the landing window."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Float32, Header
 
-from lbc_pose.estimation.deck.monitor import DeckMonitor, DeckSettings
+from lbc_pose.estimation.deck.monitor import DeckMonitor
 from lbc_pose.estimation.deck.report import HORIZONS_S, MOTIONS, DeckReport
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.measurements import AircraftMotion
@@ -16,23 +16,17 @@ from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.conversions import byte_array, header
 from lbc_pose.nodes.diagnostics import OK, WARN, status_message
-from lbc_pose.nodes.motion import listen_to_motion
+from lbc_pose.nodes.motion import WORLD_FRAME, listen_to_motion
+from lbc_pose.nodes.node_settings import DeckNodeSettings
 from lbc_pose.nodes.records import NUMBER, read_record, record_message
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.shared_settings import Mounting
 
-WORLD_FRAME = "enu"
 WATCHDOG_PERIOD_S, FILTER_SILENCE_S = 0.1, 0.3
 COLUMNS = (*MOTIONS, *(f"{name}_sigma" for name in MOTIONS))
 FORECAST_FIELDS = [
     PointField(name=name, offset=8 * index, datatype=NUMBER, count=1)
     for index, name in enumerate(("ahead_s", *COLUMNS))
 ]
-
-
-@dataclass(frozen=True)
-class DeckNodeSettings(DeckSettings, Mounting):
-    pass
 
 
 class DeckMonitorNode(BaseNode):

@@ -28,6 +28,7 @@ RECORDED = (
     *("camera/image_raw", "camera/camera_info", "range", "imu", "aircraft/motion"),
     *("ship/pose", "ship/valid", "aircraft/odometry", "landing/guidance", "landing/wave_off"),
     *("landing/vertical_wave_off", "/tf", "/tf_static", "/diagnostics"),
+    *("deck/motion", "deck/window", "guidance/set_point", "guidance/heading", "guidance/phase"),
 )
 
 
@@ -156,6 +157,7 @@ def _playback_graph(options: PlaybackOptions, source: dict[str, Any]) -> Graph:
 def landing_parameters(config: Path | None, overrides: Parameters, namespace: str) -> Parameters:
     """Of all the landing graph's nodes, whether they are started or `lbc-pose replay` stands in for them."""
     parameters = configure(LANDING_NODES, config, overrides, namespace)
+    _drop_unasked(parameters, config)
     for name in MUST_AGREE:
         holders = (node for node in parameters if name in limits_of(LANDING_NODES[node]))
         if len({parameters[node].get(name) for node in holders}) > 1:
@@ -164,6 +166,16 @@ def landing_parameters(config: Path | None, overrides: Parameters, namespace: st
         if name not in parameters[user] and any(name in values for values in parameters.values()):
             raise InputError(f"{config}: {name!r} does not reach {user}: give it under {EVERY_NODE}")
     return parameters
+
+
+def _drop_unasked(parameters: Parameters, config: Path | None) -> None:
+    rotorcraft = parameters["rotorcraft_guidance"]
+    if not rotorcraft.get("enabled"):
+        del parameters["rotorcraft_guidance"]
+        if not parameters["deck_monitor"].get("enabled"):
+            del parameters["deck_monitor"]
+    elif rotorcraft.get("centreline_deg") != parameters["landing_guidance"].get("centreline_deg"):
+        raise InputError(f"{config}: several nodes use 'centreline_deg': give it once, under {EVERY_NODE}")
 
 
 def _graph_parameters(options: LandingOptions, shared: dict[str, Any], overrides: Parameters) -> Parameters:

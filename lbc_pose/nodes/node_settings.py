@@ -7,8 +7,10 @@ from lbc_pose.devices.autopilot.settings import AutopilotSettings
 from lbc_pose.devices.cameras import CameraSettings
 from lbc_pose.devices.gimbal import GimbalSettings
 from lbc_pose.devices.range_protocols import PROTOCOLS
+from lbc_pose.estimation.deck.monitor import DeckSettings
 from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.guidance import GuidanceSettings
+from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.nodes.shared_settings import FrameNames, Mounting, ShipSettings
 from lbc_pose.nodes.sources import SourceSettings
@@ -65,6 +67,16 @@ class VisualizerSettings(ShipSettings, GuidanceSettings, FrameNames):
 
 
 @dataclass(frozen=True)
+class DeckNodeSettings(DeckSettings, Mounting):
+    enabled: bool = setting(False, "Start this node in the graph; rotorcraft guidance starts it too")
+
+
+@dataclass(frozen=True)
+class RotorcraftNodeSettings(RotorcraftSettings, ShipSettings, Mounting):
+    enabled: bool = setting(False, "Start this node in the graph")
+
+
+@dataclass(frozen=True)
 class BenchNodeSettings(BenchSettings, ShipSettings):
     score: bool = setting(True, "Fit the rig and write truth.tum and bench.json at the end")
 
@@ -84,6 +96,8 @@ LANDING_NODES: dict[str, type] = {
     "region_tracker": TrackerNodeSettings,
     "ekf_filter": FilterNodeSettings,
     "landing_guidance": GuidanceNodeSettings,
+    "deck_monitor": DeckNodeSettings,
+    "rotorcraft_guidance": RotorcraftNodeSettings,
     "visualizer": VisualizerSettings,
 }
 NODE_SETTINGS: dict[str, type] = {

@@ -1,12 +1,12 @@
 """Every topic of the landing graph. Names are relative, so that a namespace moves them all."""
 
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, TwistStamped
 from nav_msgs.msg import Odometry, Path
 from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2, Range, TimeReference
-from std_msgs.msg import Bool, Float32
+from std_msgs.msg import Bool, Float32, String
 from visualization_msgs.msg import MarkerArray
 
 from lbc_pose.nodes.ports import LATCHED, RELIABLE, SENSOR, Topic
@@ -46,6 +46,9 @@ VERTICAL_WAVE_OFF = Topic("landing/vertical_wave_off", Bool, RELIABLE)
 DECK_MOTION = Topic("deck/motion", DiagnosticArray, RELIABLE)
 DECK_FORECAST = Topic("deck/forecast", PointCloud2, RELIABLE)
 DECK_WINDOW = Topic("deck/window", Float32, RELIABLE)
+SET_POINT = Topic("guidance/set_point", TwistStamped, RELIABLE)
+HEADING = Topic("guidance/heading", Float32, RELIABLE)
+PHASE = Topic("guidance/phase", String, RELIABLE)
 
 # For RViz.
 MARKERS = Topic("view/markers", MarkerArray, LATCHED)
