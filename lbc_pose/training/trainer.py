@@ -6,6 +6,8 @@ import os
 import pickle
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +32,22 @@ WARM_UP_STEPS, COOL_DOWN_SHARE = 40, 0.6
 REQUIRED_ODDS = 20.0
 
 
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """They slow a CPU's training. Flushed for good, they would crash scipy's k-d tree."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 class Trainer:
     def __init__(self, examples: Examples, landmark_count: int, fingerprint: str, checkpoint: Path) -> None:
         self._examples, self._fingerprint, self._checkpoint = examples, fingerprint, checkpoint
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._bfloat16 = _has_fast_bfloat16(self.device)
         torch.manual_seed(0)
-        torch.set_flush_denormal(True)
         self._networks = make_networks(landmark_count).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         named = dict(self._networks.named_parameters())
         inner = [name for name, value in named.items() if value.ndim == 4 and "head" not in name]
@@ -62,6 +73,7 @@ class Trainer:
             optimiser.load_state_dict(state)
         self.step = saved["step"]
 
+    @_denormals_flushed()
     def train(self, steps: int) -> None:
         self._networks.train()
         renderers = len(os.sched_getaffinity(0)) - torch.get_num_threads() * (self.device.type == "cpu")
