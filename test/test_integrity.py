@@ -125,14 +125,14 @@ def landmarks_seen(ship, agreeing):
 
 
 def test_landmarks_from_before_the_track_began_do_not_confirm_it(ship):
-    identity = Identity(since_ns=100)
+    identity = Identity(since_ns=100, ship_length=1.0)
     for stamp_ns, confirmed in ((50, False), (100, False), (101, True)):
         identity.check(stamp_ns, landmarks_seen(ship, 24), POSE)
         assert identity.confirmed is confirmed
 
 
 def test_asking_again_about_one_view_does_not_wear_the_test_down(ship):
-    identity = Identity(0)
+    identity = Identity(0, 1.0)
     for stamp_ns in range(1, 200):
         identity.check(stamp_ns, landmarks_seen(ship, 17 if stamp_ns % 9 == 0 else 8), POSE)
         assert not identity.confirmed

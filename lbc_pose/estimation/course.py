@@ -22,11 +22,11 @@ FIRST_LOSS, LEAST_SCATTER = 0.05, 0.025  # the share of edges lost from frame to
 
 
 class Course:
-    def __init__(self, frame: Frame, fit: Fit, fitter: Fitter) -> None:
+    def __init__(self, frame: Frame, fit: Fit, fitter: Fitter, twist: np.ndarray | None = None) -> None:
         stamp_ns, self._fitter = frame.stamp_ns, fitter
-        self.stamp_ns, self.pose, self.twist = stamp_ns, fit.pose, np.zeros(6)
+        self.stamp_ns, self.pose, self.twist = stamp_ns, fit.pose, np.zeros(6) if twist is None else twist
         self._smooth = fit.pose  # a noisy start would lead the next frame's lines to the wrong edges
-        self.steps = 0  # from one frame to another, which is what shows the twist
+        self.steps = int(twist is not None)  # from one frame to another, which is what shows the twist
         self.evidence = fit.evidence  # averaged, as frames from one place add none
         self.miss = 0.0  # the usual error of a prediction's pointing, in radians
         self.history = PoseHistory()

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from lbc_pose.errors import InputError
+from lbc_pose.estimation.integrity.agreement import RARE, agree
 from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.results import Estimate, Hint, LastingError, Track
 from lbc_pose.estimation.states import Cause, Objection
@@ -22,7 +23,6 @@ FIRST = ""
 STALE_NS = NS_PER_S // 5
 LEVER_SIGMA, CLOCK_SIGMA = 0.01, 0.01  # of one camera against another: metres and seconds
 SHAKE_SIGMA = math.radians(0.3)  # of an attitude between two frames
-DISAGREEMENT = 38.3  # chi-square of two poses: one false alarm in a million
 SURER = 0.5  # the share of the lead's variance at which another camera takes over
 
 
@@ -160,7 +160,7 @@ class Rig:
         apart, shaken = first.pose.minus(further.pose), self.mounts[further.source].by_turn(further.pose)
         covariance = total_covariance(first) + total_covariance(further) + SHAKE_SIGMA**2 * shaken @ shaken.T
         pair = frozenset((first.source, further.source))
-        if not apart @ np.linalg.solve(covariance, apart) < DISAGREEMENT:
+        if not agree(first.pose, further.pose, covariance, RARE):
             self._disputes[pair] = after.stamp_ns
             return
         self._disputes.pop(pair, None)

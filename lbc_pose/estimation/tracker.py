@@ -13,9 +13,10 @@ from lbc_pose.estimation.course import NEAR, Course
 from lbc_pose.estimation.cues.cue import Cue
 from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.cues.region import RegionCue
-from lbc_pose.estimation.cues.texture import AGREEMENT, Anchor, Carried, carry, is_low
+from lbc_pose.estimation.cues.texture import Anchor, Carried, carry, is_low
 from lbc_pose.estimation.fit import Errors, Fit, Fitter, Start
 from lbc_pose.estimation.follower import BUDGET, Follower
+from lbc_pose.estimation.integrity.agreement import agree
 from lbc_pose.estimation.integrity.frames import BACKWARDS, FrameCheck
 from lbc_pose.estimation.integrity.identity import Identity, Sighting
 from lbc_pose.estimation.model import Model
@@ -86,7 +87,7 @@ class Tracker:
         self._frame_check = FrameCheck(laser.sigma if laser else 1.0, settings.may_stop_dead)
         self._acquisition, self._novelty = Acquisition(), Novelty()
         self._course: Course | None = None
-        self._identity = Identity(0)
+        self._identity = Identity(0, ship.length)
         self._backlog: deque[Frame] = deque()
         self._given: Pose | None = None
         self._hint: Hint | None = None
@@ -156,8 +157,7 @@ class Tracker:
         """Also whether the networks could find anything."""
         pose = hint.pose.stepped(hint.twist, (frame.stamp_ns - hint.stamp_ns) / NS_PER_S)
         if isinstance(now, Fit):
-            apart, covariance = now.pose.minus(pose), hint.covariance + self._errors.by_pose[:, :6]
-            self._identity.vouched = bool(apart @ np.linalg.solve(covariance, apart) < AGREEMENT)
+            self._identity.vouched = agree(now.pose, pose, hint.covariance + self._errors.by_pose[:, :6])
         followed = isinstance(now, Fit) and (self._identity.vouched or self._identity.confirmed)
         if not (followed or now is OBSCURED) and abs(frame.stamp_ns - self._hinted_ns) > RESUME_NS:
             self._hinted_ns = frame.stamp_ns
@@ -233,20 +233,28 @@ class Tracker:
         least = RIVAL_MERIT * now.merit if isinstance(now, Fit) else 0.0
         if to_beat and not (best.merit >= least and sighting.prefers(best.pose, to_beat)):
             return None
-        self._begin(frame, best)
+        if to_beat and self._course and self._identity.confirmed and self._is_alike(best.pose, to_beat):
+            if self._anchor:
+                return None
+            self._course = Course(frame, best, self._fitter, self._course.twist)
+            self._accept(best, afresh=False)
+        else:
+            self._begin(frame, best)
         self._backlog = deque(frames[1:])
         return self._catch_up() if self._backlog else best
+
+    def _is_alike(self, pose: Pose, tracked: Pose) -> bool:
+        """Within the track's own errors, so that it is a better fit of the same ship and keeps its trust."""
+        return agree(pose, tracked, 2 * self._errors.by_pose[:, :6])
 
     def _begin(self, frame: Frame, fit: Fit, twist: np.ndarray | None = None) -> Fit | Objection:
         """A new track, which must earn its trust."""
         if not self._shows_ship(fit):
             return NO_SHIP
-        last, self._course = self._course, Course(frame, fit, self._fitter)
-        if twist is not None:
-            self._course.twist, self._course.steps = twist, 1
+        last, self._course = self._course, Course(frame, fit, self._fitter, twist)
         if not self._identity.confirmed:
             self._model.doubt_sizes()
-        self._identity, self._anchor = Identity(frame.stamp_ns), None
+        self._identity, self._anchor = Identity(frame.stamp_ns, self._ship.length), None
         self._frame_check.has_moved = False
         if self._ranging:
             self._ranging.restart(

@@ -39,6 +39,10 @@ class Sighting:
         squares, in_view = self._squares(pose)
         return int((in_view & self._confident & (squares < LANDMARK_SIGMAS**2)).sum()), int(in_view.sum())
 
+    @property
+    def found(self) -> int:
+        return int(self._confident.sum())
+
     def prefers(self, pose: Pose, other: Pose) -> bool:
         """Whether `pose` suits them better than `other` by more than chance."""
         mine, theirs = (np.fmin(self._squares(each)[0], LANDMARK_SIGMAS**2) for each in (pose, other))
@@ -54,8 +58,8 @@ class Sighting:
 
 
 class Identity:
-    def __init__(self, since_ns: int) -> None:
-        self._since_ns = since_ns
+    def __init__(self, since_ns: int, ship_length: float) -> None:
+        self._since_ns, self._ship_length = since_ns, ship_length
         self._total = self._checks = 0.0
         self._views, self._novelty = 1.0, Novelty()
         self._checked_from = np.zeros(3)  # the direction of the camera from the spot
@@ -79,6 +83,9 @@ class Identity:
         """`pose` is the track's in the frame of that stamp."""
         agreeing, in_view = sighting.count(pose)
         self._checked_from = pose.viewpoint / pose.distance
+        if self.confirmed and self._views == MOST_VIEWS and pose.distance < self._ship_length:
+            # It is our ship, so only a slipped pose is left to find, and a missed landmark says nothing of that.
+            in_view = max(min(in_view, sighting.found), agreeing)
         self.stands = in_view < MIN_LANDMARKS + 2 and (self.confirmed or self.vouched)
         if self.stands:  # over the deck
             self.agreed = self.confirmed = True

@@ -22,6 +22,7 @@ from lbc_pose.ship.model import Ship
 
 ESTABLISHED = math.log(1000)  # the evidence at which the laser has vouched for this track for good
 DOUBTED = -math.log(1e5)  # and the least that is kept, so that a passing fault is soon forgotten
+SUSPECT = -math.log(100)  # at which it stops a track that went on while the beam was off the ship
 SCALE_CHI_SQUARE = 15.1  # one false alarm in 10,000 approaches
 CLOCK_REACH_NS = NS_PER_S // 4  # of a return's true time from its stamp, and so its wait for later frames
 AIMED_ASIDE_S, BLIND_S = 0.4, 1.0  # with the beam off the ship; with it on the ship and no return
@@ -46,7 +47,7 @@ class Ranging:
         self._heard_ns: int | None = None
         self._first_frame_ns: int | None = None
         self._evidence = self._aside_s = self._blind_s = 0.0
-        self._established = False
+        self._established = self._excused = False
         self._stamp_ns, self._distance = 0, 1.0
         self.tally = Tally()
         self.use(Camera.pinhole(2, 2, 1000.0))
@@ -88,7 +89,7 @@ class Ranging:
             self.alignment.suspect_size()
         elif not keep_doubt:  # what was learnt of the laser was learnt from that other ship
             self.alignment = self._new_alignment()
-        self._established, self._aside_s, self._blind_s = False, 0.0, 0.0
+        self._established, self._excused, self._aside_s, self._blind_s = False, False, 0.0, 0.0
         self._ripening.clear()
 
     def add(self, reading: RangeReading) -> None:
@@ -142,7 +143,11 @@ class Ranging:
             fault = _disagreement(median(self._excesses))
         elif self._blind_s > BLIND_S:
             fault = fault or BLIND
-        excused = not self._evidence and (self._aside_s > AIMED_ASIDE_S or (fault and not self._timeout_s))
+        # A beam that comes over the ship's side meets rails and sea first, so one stray return decides nothing.
+        self._excused = (self._excused and self._evidence > SUSPECT and self._blind_s <= BLIND_S) or (
+            not self._evidence and self._aside_s > AIMED_ASIDE_S
+        )
+        excused = self._excused or (not self._evidence and fault and not self._timeout_s)
         return None if self.has_seen_ship or excused else fault or WAITING, fault
 
     def _silence(self, stamp_ns: int) -> Objection | None:
