@@ -17,6 +17,7 @@ IN_PLACE_SIGMAS = 2.5
 DECOYS, DECOY_REACHES = 120, 2.3  # a decoy is a line moved aside, where only chance puts an edge
 BEATS_DECOY = 0.75  # how often a line of a real ship has the stronger edge
 FEWEST_LINES = 60  # a view with fewer cannot have full support
+USUAL_MISFIT, FEWEST_NOISY = 0.64, 12  # the median residual in sigmas, and the lines that it needs
 FREEDOM = 25  # about how many of the unknowns one frame decides, each of which takes up a residual
 FAULT_SIGMAS = 8.0  # a part that is out of place, in the sigmas of its usual offset
 
@@ -25,16 +26,21 @@ FAULT_SIGMAS = 8.0  # a part that is out of place, in the sigmas of its usual of
 def count_support(lines: np.ndarray, misfits: np.ndarray) -> tuple[float, float, float]:
     """A `Fit`'s support, merit and misfit."""
     looked = in_place = merit = 0.0
-    found, misses = 0, scratch((len(lines),))
+    found, noisy, misses = 0, 0, scratch((2, len(lines)))
     for i in range(len(lines)):
         looked += lines[i, LOOKED]
         if lines[i, SIGMA] < math.inf:
             miss = abs(misfits[i, RESIDUAL]) / math.sqrt(lines[i, SIGMA] ** 2 + misfits[i, SHARED])
-            misses[found], found, in_place = miss, found + 1, in_place + (miss < IN_PLACE_SIGMAS)
+            misses[0, found], found, in_place = miss, found + 1, in_place + (miss < IN_PLACE_SIGMAS)
             merit += math.sqrt(lines[i, CONTRAST]) * math.exp(-0.25 * miss**2)
+            if un.LINE_SHARE * lines[i, TOLERANCE] < lines[i, SIGMA]:
+                misses[1, noisy], noisy = miss, noisy + 1
     if not found:
         return 0.0, 0.0, 1.0
-    misfit = median(misses[:found]) * math.sqrt(found / max(found - FREEDOM, 0.25 * found + 1))
+    unspent = math.sqrt(found / max(found - FREEDOM, 0.25 * found + 1))
+    # Close in, the shape's tolerance dwarfs most lines' noise. Only the others can show that it is smaller.
+    least = min(unspent * median(misses[1, :noisy]), USUAL_MISFIT) if noisy >= FEWEST_NOISY else USUAL_MISFIT
+    misfit = max(unspent * median(misses[0, :found]), least)
     return in_place / max(looked, FEWEST_LINES), merit / max(looked, FEWEST_LINES), misfit
 
 

@@ -34,6 +34,7 @@ from lbc_pose.measurements import NS_PER_S, ImuSample
 from lbc_pose.settings import setting
 
 MAX_LATENESS_NS = NS_PER_S // 2  # an older track means that time has jumped back
+BRIDGE_NS = NS_PER_S // 8
 REFUSALS = 2  # after this many in a row, it is the filter that is doubted
 GYRO_BIAS_SIGMA, IMU_CLOCK_SIGMA, FORCE_BIAS_SIGMA = 0.005, 0.01, 0.15  # rad/s, s and m/s²
 IMU_EVIDENCE = math.log(1000)  # for or against; the test keeps no more, so that it soon sees a change
@@ -139,6 +140,8 @@ class PoseFilter:
         return self._estimate(self._foreseen(stamp_ns), None, followed=True)
 
     def _step(self, track: Track, late: bool) -> Estimate:
+        if track.glimpsed and not late and self._follows_valid(track):
+            return self._estimate(self._foreseen(track.stamp_ns), None, followed=True)
         if not track.trusted:
             return self._coast(track.stamp_ns, Objection(track.cause, track.reason), track.pose is not None)
         last = self._fused[-1].track if self._fused else None
@@ -159,6 +162,12 @@ class PoseFilter:
             self._mounting.add(track.stamp_ns, track.pose.rotation)
             self._tally_imu()
         return self._estimate(belief, None, followed=True)
+
+    def _follows_valid(self, track: Track) -> bool:
+        """Whether the frame just before gave a valid pose of its own, so that a prediction can stand in."""
+        newest = self._newest
+        soon = bool(newest and newest.trusted and 0 < track.stamp_ns - newest.stamp_ns <= BRIDGE_NS)
+        return soon and self._newest_estimate.valid
 
     def _tally_imu(self) -> None:
         """Up to the last track but one, as the samples after that may not all have come."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from lbc_pose.compiled import kernel, scratch
 from lbc_pose.estimation import unknowns as un
+from lbc_pose.estimation.assessment import USUAL_MISFIT
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.small_matrices import inner
 
@@ -14,7 +15,7 @@ FIRST_WOBBLE_PX, LEAST_WOBBLE_PX, MOST_WOBBLE_PX = 0.6, 0.03, 4.0
 MOST_ROUGHNESS = 4.0
 ROUGH_SHIP = 1.4  # where a ship is rougher than this, the calibration is taken to be as much worse
 ORDINARY_NOISE, LEAST_NOISE, MOST_NOISE = 1.1, 0.3, 3.0
-USUAL_MISFIT, NOISE_RATE = 0.64, 0.2  # the median residual, in sigmas
+NOISE_RATE = 0.2
 VARIANCE_MEMORY = 0.9
 
 

@@ -73,6 +73,7 @@ class Track:
     calibration: np.ndarray | None = None  # the camera's and the laser's rows
     laser_fault: str = ""  # why a fitted laser is left out
     source: str = ""  # see `Frame.source`
+    glimpsed: bool = False  # too much was hidden for a pose, as by a rotor blade, but the ship is still there
 
 
 @dataclass(frozen=True, slots=True, eq=False)

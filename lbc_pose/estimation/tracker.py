@@ -43,6 +43,7 @@ CHANCE_EVIDENCE = math.log(1000)  # by Wald's bound, one chance fit in a thousan
 SHORTFALL_SIGMAS = 3.7  # one false alarm in 10,000 frames
 RESUME_NS, COAST_NS = NS_PER_S // 4, NS_PER_S // 2  # after a gap: as the same track; as a place to look
 LEAP = 0.05  # of the distance
+GLIMPSE = 0.5  # the share of its edges that a ship may lose and still be taken to be there
 RIVAL_MERIT = 0.95  # of the course's, which is within its scatter from frame to frame
 DETECTOR_TIMEOUT_S = 2.0
 MAX_OFF_CENTRE = 0.1  # of the image's side; a lens sits within a few hundredths
@@ -50,6 +51,7 @@ MAX_OFF_CENTRE = 0.1  # of the image's side; a lens sits within a few hundredths
 NO_SHIP = Objection(Cause.NO_SHIP, "no ship is seen")
 FAINT = Objection(Cause.NO_SHIP, "the edges are hardly stronger than chance would make them")
 OBSCURED = Objection(Cause.OBSCURED, "many edges that were seen a moment ago are hidden or out of place")
+PARTLY_HIDDEN = Objection(Cause.OBSCURED, "some edges that were seen a moment ago are hidden")
 UNANSWERED = Objection(Cause.DETECTOR, "waiting for the detector's first answer")
 CATCHING_UP = Objection(Cause.DETECTOR, "the detector's answer was late, and the tracker is catching up")
 UNCONFIRMED = Objection(Cause.IDENTITY, "the landmarks have not confirmed that this is our ship")
@@ -159,7 +161,10 @@ class Tracker:
         if isinstance(now, Fit):
             self._identity.vouched = agree(now.pose, pose, hint.covariance + self._errors.by_pose[:, :6])
         followed = isinstance(now, Fit) and (self._identity.vouched or self._identity.confirmed)
-        if not (followed or now is OBSCURED) and abs(frame.stamp_ns - self._hinted_ns) > RESUME_NS:
+        if (
+            not (followed or now in (OBSCURED, PARTLY_HIDDEN))
+            and abs(frame.stamp_ns - self._hinted_ns) > RESUME_NS
+        ):
             self._hinted_ns = frame.stamp_ns
             if self._shows_ship(fit := self._follower.acquire(frame, pose)):
                 now = self._begin(frame, fit, hint.twist)
@@ -191,7 +196,7 @@ class Tracker:
         if interrupted or (follower.manner.handicap > manner.handicap):
             return self._begin(frame, fit, course.twist)
         if short or leap:
-            return OBSCURED
+            return OBSCURED if leap or fit.lost > GLIMPSE or fit.evidence < CHANCE_EVIDENCE else PARTLY_HIDDEN
         course.extend(frame, fit, start.pose)
         self._accept(fit, afresh=False)
         return fit
@@ -220,10 +225,10 @@ class Tracker:
         tracked = self._course and self._course.history.at(answer.stamp_ns)
         if tracked:
             self._identity.check(answer.stamp_ns, sighting, tracked)
-        if now is CATCHING_UP or (isinstance(now, Fit) and (self._identity.stands or not tracked)):
+        if now is CATCHING_UP or (self._identity.stands if tracked else isinstance(now, Fit)):
             return None
         # While the course stands, a rival must suit the landmarks better, and the edges about as well.
-        to_beat = tracked if isinstance(now, Fit) else None
+        to_beat = tracked if isinstance(now, Fit) or self._identity.confirmed else None
         poses = [pose for pose in answer.poses if not to_beat or sighting.prefers(pose, to_beat)]
         best = max(
             (self._follower.acquire(frame, pose) for pose in poses), key=lambda fit: fit.merit, default=None
@@ -350,4 +355,6 @@ class Tracker:
 
 
 def _refusal(frame: Frame, objection: Objection) -> Track:
-    return Track(frame.stamp_ns, False, objection.reason, cause=objection.cause)
+    return Track(
+        frame.stamp_ns, False, objection.reason, cause=objection.cause, glimpsed=objection is PARTLY_HIDDEN
+    )
