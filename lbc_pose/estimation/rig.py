@@ -23,6 +23,7 @@ FIRST = ""
 STALE_NS = NS_PER_S // 5
 LEVER_SIGMA, CLOCK_SIGMA = 0.01, 0.01  # of one camera against another: metres and seconds
 SHAKE_SIGMA = math.radians(0.3)  # of an attitude between two frames
+TELLING = 1 / 16  # a pose vaguer than a quarter of the alert limits cannot speak against another
 SURER = 0.5  # the share of the lead's variance at which another camera takes over
 
 
@@ -79,8 +80,9 @@ class Rig:
             for source, pose in body_from_cameras.items()
         }
         self.lead = FIRST
-        self._newest: dict[str, Track] = {}  # as their cameras gave them
-        self._placed: dict[str, Track] = {}
+        self._heard_ns: dict[str, int] = {}
+        self._trusted: dict[str, Track] = {}  # each camera's newest, in its own frame
+        self._sizes: dict[str, float] = {}  # their variances, in squares of the alert limits
         self._disputes: dict[frozenset[str], int] = {}  # the stamp of each pair's last comparison, if failed
 
     def take(self, track: Track) -> Track | None:
@@ -88,21 +90,26 @@ class Rig:
         source, stamp_ns = track.source, track.stamp_ns
         if source not in self.mounts:
             raise InputError(f"no mounting is given for the camera {source!r}")
-        before, self._newest[source] = self._newest.get(source), track
+        self._heard_ns[source] = stamp_ns
         if len(self.mounts) == 1:
             return track
-        if not (before and before.trusted and 0 < stamp_ns - before.stamp_ns < STALE_NS):
-            before = None
-        others = [name for name in self._placed if name != source and self._is_sound(name, stamp_ns)]
-        if track.trusted and before:
-            for other in others:
-                self._compare(before, track, self._newest[other])
-        placed = self._placed[source] = self._place(track, before)
+        others = [name for name in self._trusted if name != source and self._is_sound(name, stamp_ns)]
         if not track.trusted:
-            return None if others or source != self._spokesman(stamp_ns) else placed
+            if track.glimpsed and source == self.lead:
+                return None if others else self._place(track, None)
+            self._trusted.pop(source, None)
+            telling = any(self._sizes[name] < TELLING or name == self.lead for name in others)
+            return None if telling or source != self._spokesman(stamp_ns) else self._place(track, None)
+        before = self._trusted[source] if self._is_sound(source, stamp_ns) else None
+        before = before if before and before.stamp_ns < stamp_ns else None
+        placed, self._trusted[source] = self._place(track, before), track
+        size = self._sizes[source] = self._size(placed)
+        for other in others:
+            if before and max(size, self._sizes[other]) < TELLING:
+                self._compare(before, track, self._trusted[other])
         if dispute := self._dispute(stamp_ns):
             return replace(placed, trusted=False, reason=dispute.reason, cause=dispute.cause)
-        if self.lead not in others or self._size(placed) < SURER * self._size(self._placed[self.lead]):
+        if self.lead not in others or size < SURER * self._sizes[self.lead]:
             self.lead = source
         return placed if source == self.lead else None
 
@@ -121,12 +128,11 @@ class Rig:
         return hints
 
     def _is_sound(self, source: str, stamp_ns: int) -> bool:
-        track = self._newest[source]
-        return track.trusted and abs(stamp_ns - track.stamp_ns) < STALE_NS
+        return source in self._trusted and abs(stamp_ns - self._trusted[source].stamp_ns) < STALE_NS
 
     def _spokesman(self, stamp_ns: int) -> str:
         """While no camera is trusted, one gives the reason: the lead, unless it is silent."""
-        heard = [name for name, track in self._newest.items() if abs(stamp_ns - track.stamp_ns) < STALE_NS]
+        heard = [name for name, at_ns in self._heard_ns.items() if abs(stamp_ns - at_ns) < STALE_NS]
         return self.lead if self.lead in heard else min(heard)
 
     def _place(self, track: Track, before: Track | None) -> Track:

@@ -144,7 +144,7 @@ class Tracker:
             outcome, self._given = self._begin(frame, self._follower.acquire(frame, self._given)), None
         elif answer := self._acquisition.take():
             outcome = self._hear(*answer, outcome) or outcome
-        worth_asking = not self._backlog
+        worth_asking = not self._backlog and outcome is not PARTLY_HIDDEN
         if worth_asking and self._hint and abs(frame.stamp_ns - self._hint.stamp_ns) < RESUME_NS:
             outcome, worth_asking = self._use_hint(frame, self._hint, outcome)
         if worth_asking:
@@ -158,13 +158,11 @@ class Tracker:
     def _use_hint(self, frame: Frame, hint: Hint, now: Fit | Objection) -> tuple[Fit | Objection, bool]:
         """Also whether the networks could find anything."""
         pose = hint.pose.stepped(hint.twist, (frame.stamp_ns - hint.stamp_ns) / NS_PER_S)
+        followed = now in (OBSCURED, PARTLY_HIDDEN)
         if isinstance(now, Fit):
-            self._identity.vouched = agree(now.pose, pose, hint.covariance + self._errors.by_pose[:, :6])
-        followed = isinstance(now, Fit) and (self._identity.vouched or self._identity.confirmed)
-        if (
-            not (followed or now in (OBSCURED, PARTLY_HIDDEN))
-            and abs(frame.stamp_ns - self._hinted_ns) > RESUME_NS
-        ):
+            agrees = agree(now.pose, pose, hint.covariance + self._errors.by_pose[:, :6])
+            followed = self._identity.hear_other_camera(agrees)
+        if not followed and abs(frame.stamp_ns - self._hinted_ns) > RESUME_NS:
             self._hinted_ns = frame.stamp_ns
             if self._shows_ship(fit := self._follower.acquire(frame, pose)):
                 now = self._begin(frame, fit, hint.twist)

@@ -2,9 +2,9 @@
 
 import ctypes
 import os
-import select
 import signal
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -12,6 +12,7 @@ from tempfile import TemporaryFile
 from lbc_pose.resources import share_directory
 
 EXIT_BAD_INPUT = 2  # starting the node again would not help
+WATCH_PERIOD_S = 0.05
 LAUNCHER = "LBC_POSE_LAUNCHER"  # the process id of what started the graph
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -48,6 +49,13 @@ def log_arguments() -> list[str]:
     return []
 
 
+def _is_running(process_id: int) -> bool:
+    """A killed process stays listed, as a zombie, until its own parent notices."""
+    with suppress(OSError):
+        return Path(f"/proc/{process_id}/stat").read_bytes().rpartition(b")")[2].split()[0] not in b"ZX"
+    return False
+
+
 def end_with_launcher() -> None:
     """A launcher that is killed cannot stop its nodes, which would go on steering the aircraft.
 
@@ -58,8 +66,8 @@ def end_with_launcher() -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     def watch(process_id: int) -> None:
-        with suppress(ProcessLookupError):
-            select.select([os.pidfd_open(process_id)], [], [])
+        while _is_running(process_id):  # not every Python has pidfd_open
+            time.sleep(WATCH_PERIOD_S)
         stop()
 
     for number in (signal.SIGHUP, signal.SIGQUIT):

@@ -65,7 +65,8 @@ class Identity:
         self._checked_from = np.zeros(3)  # the direction of the camera from the spot
         self.confirmed = False
         self.agreed = False  # at the last check
-        self.vouched = False  # by another camera, which serves where this one sees too few landmarks
+        self._vouched = False  # by another camera, which serves where this one sees too few landmarks
+        self._earned = False  # confirmed by its own landmarks
         self.stands = False  # unchecked, for that same lack
 
     def check_every_s(self, pose: Pose) -> float:
@@ -79,6 +80,13 @@ class Identity:
     def see(self, pose: Pose) -> None:
         self._views = min(self._views + self._novelty.of(pose), MOST_VIEWS)
 
+    def hear_other_camera(self, agrees: bool) -> bool:
+        """Whether the track is still worth following."""
+        self._vouched = agrees
+        if not (agrees or self._earned):
+            self.confirmed = self.stands = False
+        return agrees or self.confirmed
+
     def check(self, stamp_ns: int, sighting: Sighting, pose: Pose) -> None:
         """`pose` is the track's in the frame of that stamp."""
         agreeing, in_view = sighting.count(pose)
@@ -86,7 +94,7 @@ class Identity:
         if self.confirmed and self._views == MOST_VIEWS and pose.distance < self._ship_length:
             # It is our ship, so only a slipped pose is left to find, and a missed landmark says nothing of that.
             in_view = max(min(in_view, sighting.found), agreeing)
-        self.stands = in_view < MIN_LANDMARKS + 2 and (self.confirmed or self.vouched)
+        self.stands = in_view < MIN_LANDMARKS + 2 and (self.confirmed or self._vouched)
         if self.stands:  # over the deck
             self.agreed = self.confirmed = True
             return
@@ -97,8 +105,9 @@ class Identity:
         # Asked often enough about one view, the networks will once agree with a look-alike. So answers are
         # averaged, and only a new view multiplies their weight.
         self._total, self._checks = MEMORY * self._total + evidence, MEMORY * self._checks + 1
-        enough = 0.0 if self.confirmed else -math.log(FALSE_ACCEPTANCE)
-        self.confirmed = self._views * self._total / self._checks > enough
+        evidence, enough = self._views * self._total / self._checks, -math.log(FALSE_ACCEPTANCE)
+        self.confirmed = evidence > (0.0 if self.confirmed else enough)
+        self._earned = self.confirmed and (self._earned or evidence > enough)
 
 
 def landmark_evidence(agreeing: int, in_view: int) -> float:
