@@ -8,6 +8,7 @@ from lbc_pose.cli.main import main
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.rotation import log_rotation
 from lbc_pose.measurements import GRAVITY, AircraftMotion, Frame, ImuSample, RangeReading
+from lbc_pose.recordings.mounting import mounting_values
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.model import Ship
@@ -189,8 +190,8 @@ def test_simulate_writes_a_sequence_that_opens(tmp_path, capsys):
     assert main([*command, "--speed", "3"]) != 0
     assert "--speed does not apply" in capsys.readouterr().err
     assert main([*command, "--max-frames", "4"]) == 0
-    assert "--camera-rpy-deg 0 50 0" in capsys.readouterr().out
     recording = open_recording(tmp_path / "flight")
+    assert mounting_values(recording.mounting)["camera_rpy_deg"] == pytest.approx((0, 50, 0))
     measured = list(recording.measurements())
     assert {type(each) for each in measured} == {Frame, RangeReading, ImuSample}
     assert recording.frame_count == 4 and recording.laser.max_range == 40

@@ -2,9 +2,11 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -19,15 +21,19 @@ from lbc_pose.evaluation.report import REPORT, RESULT_FILES, RunReport
 from lbc_pose.evaluation.summary import summary_text
 from lbc_pose.evaluation.video import OverlayVideo
 from lbc_pose.files import written_together
-from lbc_pose.nodes.configuration import EVERY_NODE, Parameters
+from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configured_cameras
+from lbc_pose.nodes.further_cameras import recorded_cameras
 from lbc_pose.nodes.graph import GraphOptions
 from lbc_pose.nodes.landing import landing_parameters
 from lbc_pose.nodes.node_settings import FilterNodeSettings, GuidanceNodeSettings, TrackerNodeSettings
-from lbc_pose.nodes.shared_settings import Mounting, recorded_mounting
+from lbc_pose.nodes.rig_settings import further_inputs
+from lbc_pose.nodes.shared_settings import recorded_mounting
 from lbc_pose.nodes.supervisor import stop_on_hangup
+from lbc_pose.recordings.mounting import Mounting
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.recordings.recording import BODY_FRAME, Recording, RecordingOptions
 from lbc_pose.recordings.result_bag import ResultBagWriter
+from lbc_pose.settings import limits_of
 from lbc_pose.ship.model import Ship
 
 THREADS = 2
@@ -65,6 +71,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_argument("--truth", type=Path, help="a TUM file")
     inputs.add_argument("--no-laser", dest="use_laser", action="store_false", help="leave out the ranges")
     inputs.add_argument("--no-imu", dest="use_imu", action="store_false", help="leave out the IMU")
+    inputs.add_argument(
+        "--no-further-cameras", dest="use_further_cameras", action="store_false", help="use the first alone"
+    )
     topics = parser.add_argument_group("where a bag offers a choice")
     for role in ("image", "info", "range", "imu", "truth"):
         topics.add_argument(f"--{role}-topic", metavar="TOPIC")
@@ -79,10 +88,19 @@ def run(arguments: argparse.Namespace) -> None:
     _protect_inputs(arguments)
     stop_on_hangup()
     parameters = _parameters(arguments)
-    recording = _recording(arguments, parameters)
+    configured = configured_cameras(arguments.config, arguments.namespace)
+    recording = _recording(arguments, parameters, configured)
     mounting = Mounting(**recorded_mounting(recording, parameters["ekf_filter"])).mounting
+    further = {
+        source: Mounting(*(values[name] for name in limits_of(Mounting))).mounting
+        for source, values in recorded_cameras(recording, configured).items()
+    }
+    camera_from_first = {source: pose.inverse() @ mounting for source, pose in further.items()}
+    video_paths = _video_paths(arguments.video, further)
     tracking = TrackerNodeSettings(**parameters["region_tracker"])
-    filter_settings = FilterNodeSettings(**parameters["ekf_filter"], body_from_camera=mounting)
+    filter_settings = FilterNodeSettings(
+        **parameters["ekf_filter"], body_from_camera=mounting, further_cameras=further
+    )
     landing = LandingGuidance(
         GuidanceNodeSettings(**parameters["landing_guidance"], body_from_camera=mounting)
     )
@@ -92,21 +110,25 @@ def run(arguments: argparse.Namespace) -> None:
         bag = arguments.bag and stack.enter_context(
             ResultBagWriter(arguments.bag, recording.frame_id, mounting)
         )
-        video = arguments.video and stack.enter_context(OverlayVideo(arguments.video, ship))
+        videos = {
+            source: stack.enter_context(OverlayVideo(path, ship)) for source, path in video_paths.items()
+        }
         report = stack.enter_context(
             RunReport(arguments.out, ship, str(arguments.input), recording.frame_count)
         )
         estimator = Estimator(ship, recording.laser, threads, filter_settings, tracker_settings=tracking)
         results = replay(recording.entries(), estimator, landing)
         progress = tqdm(results, total=recording.frame_count, unit="frame", disable=None, leave=False)
-        for frame, estimate, guidance, ms, stage_ms in stack.enter_context(progress):
-            report.add(estimate, guidance, ms, recording.truth(estimate.stamp_ns), frame, stage_ms)
+        for result in stack.enter_context(progress):
+            frame, estimate, guidance, ms, stage_ms, source, *_ = result
+            truth, to_draw = recording.truth(estimate.stamp_ns), result.to_draw(camera_from_first)
+            report.add(estimate, guidance, ms, truth, frame, stage_ms, source, to_draw)
             if bag:
                 bag.add(estimate, guidance)
             if frame is None:
-                unreadable, first_problem = unreadable + 1, first_problem or estimate.reason
-            elif video:
-                video.add(frame, estimate)
+                unreadable, first_problem = unreadable + 1, first_problem or result.problem
+            elif videos:
+                videos[source].add(frame, to_draw)
         report.notes = recording.notes + recording.faults
         report.summary.update(unreadable_frames=unreadable, provider=estimator.detector.provider)
         report.summary["readings"] = estimator.readings()
@@ -128,8 +150,9 @@ def _parameters(arguments: argparse.Namespace) -> Parameters:
     return landing_parameters(arguments.config, {EVERY_NODE: given}, namespace)
 
 
-def _recording(arguments: argparse.Namespace, parameters: Parameters) -> Recording:
-    options = {field.name: getattr(arguments, field.name) for field in fields(RecordingOptions)}
+def _recording(arguments: argparse.Namespace, parameters: Parameters, cameras: Parameters) -> Recording:
+    given: dict[str, Any] = vars(arguments) | {"further_cameras": further_inputs(cameras)}
+    options = {field.name: given[field.name] for field in fields(RecordingOptions)}
     options |= {name: parameters["camera"].get(f"bag_{name}") for name in CONFIGURED_TOPICS}
     options["body_frame"] = parameters["ekf_filter"].get("body_frame", BODY_FRAME)
     recording = open_recording(arguments.input, RecordingOptions(**options))
@@ -148,5 +171,16 @@ def _protect_inputs(arguments: argparse.Namespace) -> None:
     others = filter(None, (arguments.out, arguments.video))
     if arguments.bag and any(path.resolve().is_relative_to(arguments.bag.resolve()) for path in others):
         raise InputError("--bag needs a folder of its own, such as one inside --out")
-    if arguments.video and arguments.video.exists():
-        raise InputError(f"{arguments.video} exists already: choose a new name for the video")
+
+
+def _video_paths(first: Path | None, further: Iterable[str]) -> dict[str, Path]:
+    """One video for each camera, by source."""
+    if not first:
+        return {}
+    paths = {
+        "": first,
+        **{source: first.parent / f"{first.stem}_{source}{first.suffix}" for source in further},
+    }
+    for path in filter(Path.exists, paths.values()):
+        raise InputError(f"{path} exists already: choose a new name for the video")
+    return paths

@@ -5,13 +5,10 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
 from lbc_pose.cli.options import add_settings, given_settings
 from lbc_pose.errors import InputError
-from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
-from lbc_pose.geometry.rotation import euler_of
 from lbc_pose.measurements import Frame
 from lbc_pose.nodes.supervisor import stop_on_hangup
 from lbc_pose.recordings.bag_writer import MeasurementBagWriter
@@ -66,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--compress", action="store_true", help="half the size, but slower to write and replay"
     )
-    parser.add_argument("--scenario", choices=(*SCENARIOS, "rotorcraft"), default="reference")
+    parser.add_argument("--scenario", choices=(*SCENARIOS, *ROTORCRAFT_SCENARIOS), default="reference")
     parser.add_argument("--world", choices=WORLDS, default="ordinary", help=WORLD_HELP)
     parser.add_argument("--renderer", choices=RENDERERS, default="first", help="the second needs embreex")
     parser.add_argument("--ship", type=Path, help="ship folder (default: a bundled ship)")
@@ -81,21 +78,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     stop_on_hangup()
     approach = _approach(arguments)
-    _check_space(arguments.out, approach, arguments.compress)
+    onboard = approach.cameras if isinstance(approach, Sortie) else {}
+    cameras: list[Approach] = [*onboard.values()] or [approach]
+    mountings = {source: camera.body_from_camera for source, camera in onboard.items()}
+    frame_count = sum(camera.frame_count for camera in cameras)
+    _check_space(arguments.out, cameras, arguments.compress)
     writer = (
-        MeasurementBagWriter(arguments.out, approach.laser, arguments.compress)
+        MeasurementBagWriter(arguments.out, approach.laser, arguments.compress, mountings)
         if arguments.format == "mcap"
-        else SequenceWriter(arguments.out, approach.camera, approach.laser, compress=arguments.compress)
+        else SequenceWriter(
+            arguments.out, approach.camera, approach.laser, compress=arguments.compress, mountings=mountings
+        )
     )
-    with writer, tqdm(total=approach.frame_count, unit="frame", disable=None, leave=False) as progress:
+    with writer, tqdm(total=frame_count, unit="frame", disable=None, leave=False) as progress:
         for measurement in approach.measurements():
             writer.add(measurement)
             if isinstance(measurement, Frame):
                 writer.add_truth(measurement.stamp_ns, approach.truth(measurement.stamp_ns))
                 progress.update()
-    print(f"Wrote {approach.frame_count} frames to {arguments.out}")
+    print(f"Wrote {frame_count} frames to {arguments.out}")
     if isinstance(approach, Sortie):
-        print(f"Replay it with --ship {approach.ship.folder} {_mounting_options(approach.body_from_camera)}")
+        print(f"Replay it with --ship {approach.ship.folder}")
         for touch in approach.aircraft.touches:
             print(f"At {touch.time:.2f} s: {touch.contact.replace('_', ' ')}")
 
@@ -116,12 +119,6 @@ def _approach(arguments: argparse.Namespace) -> Approach:
     return Sortie(ship, scenario, renderer, deck_motion)
 
 
-def _mounting_options(body_from_camera: Pose) -> str:
-    angles = np.degrees(euler_of(body_from_camera.rotation @ BODY_FROM_OPTICAL.T))
-    numbers = [f"{round(value, 6) + 0.0:g}" for value in (*body_from_camera.translation, *angles)]
-    return " ".join(["--camera-position", *numbers[:3], "--camera-rpy-deg", *numbers[3:]])
-
-
 def _scenario(arguments: argparse.Namespace, ship: Ship) -> Scenario:
     scenario = {**SCENARIOS, **ROTORCRAFT_SCENARIOS}[arguments.scenario].fitted_to(ship)
     changes = given_settings(arguments, Changes) | given_settings(arguments, RotorcraftChanges)
@@ -132,12 +129,10 @@ def _scenario(arguments: argparse.Namespace, ship: Ship) -> Scenario:
     return replace(scenario, world=WORLDS[arguments.world], **changes)
 
 
-def _check_space(out: Path, approach: Approach, compress: bool) -> None:
-    scenario = approach.scenario
+def _check_space(out: Path, cameras: list[Approach], compress: bool) -> None:
+    scenario, frame_count = cameras[0].scenario, sum(each.frame_count for each in cameras)
     pixel_bytes = (1 if scenario.grey else 3) * (1 if scenario.bits == 8 else 2) * (0.5 if compress else 1)
-    needed = approach.frame_count * approach.camera.width * approach.camera.height * pixel_bytes
+    needed = sum(each.frame_count * each.camera.width * each.camera.height for each in cameras) * pixel_bytes
     free = shutil.disk_usage(next(path for path in (out, *out.absolute().parents) if path.exists())).free
     if needed > free:
-        raise InputError(
-            f"{approach.frame_count} frames need {needed / 1e9:.1f} GB; {free / 1e9:.1f} GB is free"
-        )
+        raise InputError(f"{frame_count} frames need {needed / 1e9:.1f} GB; {free / 1e9:.1f} GB is free")

@@ -30,18 +30,19 @@ class FrameLog:
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._last_stamp_ns: int | None = None
-        self._step_s = 0.0
+        self._step_s, self._last_source = 0.0, ""
         self.time_s = 0.0  # since the first frame
         self.count = 0
 
     def add(
-        self, estimate: Estimate, guidance: Guidance | None, ms: float, truth: Pose | None
+        self, estimate: Estimate, guidance: Guidance | None, ms: float, truth: Pose | None, source: str = ""
     ) -> dict[str, float]:
         if self._last_stamp_ns is not None:
             step_s = (estimate.stamp_ns - self._last_stamp_ns) / NS_PER_S
-            self._step_s = step_s if 0 < step_s <= MAX_STEP_S else self._step_s
+            together = step_s == 0 and source != self._last_source  # cameras on one trigger
+            self._step_s = step_s if together or 0 < step_s <= MAX_STEP_S else self._step_s
             self.time_s += self._step_s
-        self._last_stamp_ns = estimate.stamp_ns
+        self._last_stamp_ns, self._last_source = estimate.stamp_ns, source
         record = {"time": self.time_s, "state": STATES.index(estimate.state), "ms": ms}
         if truth is not None:
             record["true_range"] = truth.distance

@@ -61,9 +61,13 @@ def render_page(summary: dict[str, Any], records: Any, snapshots: list[Snapshot]
                 _table((f"What became of the {sensor} readings", "Readings"), counts.items())
                 for sensor, counts in summary.get("readings", {}).items()
             ),
+            _table(
+                ("Camera", "Frames", "Valid poses that it led"),
+                ((name, each["frames"], each["led"]) for name, each in summary.get("cameras", {}).items()),
+            ),
             "<h2>Landing guidance</h2>",
             _guidance(records),
-            _calibration(summary["calibration"]),
+            _calibration(summary["calibration"], summary.get("calibration_of")),
             "<h2>Timings</h2>",
             charts.chart(records, charts.TIMING_PANELS),
             _statistics_table("Milliseconds, where the stage ran", timings),
@@ -92,12 +96,13 @@ def _guidance(records: Any) -> str:
     return f"<p>In the ship frame. Grey is ±3σ.</p>{svg}" if svg else "<p>No frame has valid guidance.</p>"
 
 
-def _calibration(terms: dict[str, dict[str, float]]) -> str:
+def _calibration(terms: dict[str, dict[str, float]], camera: str | None) -> str:
+    title = f"Calibration of the camera {escape(camera)}" if camera else "Calibration"
     rows = [(name, f"{term['value']:.4g}", f"{term['sigma']:.2g}") for name, term in terms.items()]
     units = (
         "<p>The truth less your files, at the last valid pose: shares, pixels, seconds, radians, metres.</p>"
     )
-    return f"<h2>Calibration</h2>{units}{_table(('Term', 'Estimate', 'Sigma'), rows)}" if rows else ""
+    return f"<h2>{title}</h2>{units}{_table(('Term', 'Estimate', 'Sigma'), rows)}" if rows else ""
 
 
 def _statistics_table(title: str, rows: dict[str, dict[str, float] | None]) -> str:

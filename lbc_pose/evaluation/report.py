@@ -20,6 +20,7 @@ from lbc_pose.files import atomic_path
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
 from lbc_pose.recordings.output import Output
+from lbc_pose.recordings.recording import camera_label
 from lbc_pose.recordings.results import POSES_CSV, POSES_TUM, ResultWriter
 from lbc_pose.ship.model import Ship
 
@@ -47,6 +48,7 @@ class RunReport(Output):
         self._reasons: Counter[str] = Counter()
         self._sensor_faults: Counter[str] = Counter()
         self._last_valid: Estimate | None = None
+        self._frames, self._leads = Counter[str](), Counter[str]()  # by source
         self._stage_ms: dict[str, array] = defaultdict(lambda: array("f"))
         self._snapshots: list[Snapshot] = []
         self._misleading: list[Snapshot] = []
@@ -60,6 +62,12 @@ class RunReport(Output):
         for sensor, counts in self.summary.get("readings", {}).items():
             if not counts[USED]:
                 self.notes.append(f"no {sensor} reading was used: {max(counts, key=counts.get)}")
+        if any(self._frames):
+            self.summary["cameras"] = {
+                camera_label(source): {"frames": count, "led": self._leads[source]}
+                for source, count in self._frames.items()
+            }
+            self.summary["calibration_of"] = self._last_valid and camera_label(self._last_valid.source)
         self.summary = {
             **summarise(records),
             "calibration": {name: {"value": value, "sigma": sigma} for name, (value, sigma) in terms.items()},
@@ -80,15 +88,22 @@ class RunReport(Output):
         truth: Pose | None = None,
         frame: Frame | None = None,
         stage_ms: dict[str, float] | None = None,
+        source: str = "",
+        to_draw: Estimate | None = None,
     ) -> None:
-        """`ms` may be NaN. `frame` may be given for some frames only."""
+        """`ms` may be NaN. `frame` may be given for some frames only.
+
+        A further camera's frame is drawn only with `to_draw`, the estimate in that camera's frame.
+        """
         index = self._log.count
-        self._results.add(estimate, guidance, ms)
-        record = self._log.add(estimate, guidance, ms, truth)
+        self._results.add(estimate, guidance, ms, source)
+        self._frames[source] += 1
+        record = self._log.add(estimate, guidance, ms, truth, source)
         faults = estimate.laser_fault, estimate.imu_fault, estimate.mounting_fault
         self._sensor_faults.update(cause_of(fault) for fault in faults if fault)
         if estimate.valid:
             self._last_valid = estimate
+            self._leads[estimate.source] += 1
         else:
             cause = cause_of(estimate.reason)
             self._reasons[
@@ -96,8 +111,9 @@ class RunReport(Output):
             ] += 1
         for name, time in (stage_ms or {}).items():
             self._stage_ms[name].append(time)
-        if frame is None:
+        if frame is None or (frame.source and not to_draw):
             return
+        estimate = to_draw or estimate
         if record.get("misleading") and len(self._misleading) < MAX_MISLEADING_SNAPSHOTS:
             self._misleading.append(self._snapshot(index, frame, estimate, record))
         if index >= round(len(self._snapshots) * self._stride):
@@ -106,7 +122,8 @@ class RunReport(Output):
                 self._snapshots, self._stride = self._snapshots[::2], 2 * self._stride
 
     def _snapshot(self, index: int, frame: Frame, estimate: Estimate, record: dict[str, float]) -> Snapshot:
-        caption = f"Frame {index}, {record['time']:.2f} s: {estimate.reason or estimate.state.value}"
+        camera = frame.source and f" ({frame.source})"
+        caption = f"Frame {index}{camera}, {record['time']:.2f} s: {estimate.reason or estimate.state.value}"
         if "rotation_deg" in record:
             caption += (
                 f", off by {record['rotation_deg']:.3f}° and {record['translation_percent']:.3f}\u00a0%"

@@ -18,6 +18,7 @@ CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
 MAX_WIDTH = 1280
 FRAMES_TO_FIND_RATE = 8
 DEFAULT_RATE = 25.0
+BLANK_SIZE = 48, 64
 
 
 class OverlayVideo(Output):
@@ -47,6 +48,8 @@ class OverlayVideo(Output):
             self._flush()
 
     def _finish(self) -> None:
+        if not (self._count or self._waiting):  # none of this camera's frames could be read
+            self._waiting.append((0, np.zeros((*BLANK_SIZE, 3), np.uint8)))
         self._flush()
         self._writer.release()
         if _frames_in(self._scratch) != self._count:  # OpenCV's writer raises no error

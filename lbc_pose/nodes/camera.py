@@ -14,7 +14,7 @@ from lbc_pose.nodes.frames import FrameOutput
 from lbc_pose.nodes.node_settings import CameraNodeSettings
 from lbc_pose.nodes.playback import FramePlayback
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.topics import PLAYBACK_START, TRUTH
+from lbc_pose.nodes.topics import CAMERA_INFO, IMAGE, PLAYBACK_START, TRUTH, of_camera
 from lbc_pose.recordings.calibration import read_camera
 from lbc_pose.recordings.messages import camera_of
 
@@ -26,10 +26,13 @@ class CameraNode(BaseNode):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         settings = self.settings
-        self._frames = FrameOutput(self)
+        self._outputs = {"": (FrameOutput(self), settings.camera_frame)}  # by `Frame.source`
         self._count, self._refusal = 0, ""
         self._device: CameraSource | None = None
         if settings.plays:
+            for source, camera in settings.further.items():
+                output = FrameOutput(self, of_camera(IMAGE, source), of_camera(CAMERA_INFO, source))
+                self._outputs[source] = output, camera.camera_frame
             self._truth = self.output(TRUTH)
             FramePlayback(self, settings, self._publish, settings.wait_for, settings.loop)
             return
@@ -64,7 +67,8 @@ class CameraNode(BaseNode):
 
     def _publish(self, frame: Frame, truth: Pose | None) -> None:
         self._count += 1
-        self._frames.publish(frame, self.settings.camera_frame)
+        output, frame_id = self._outputs[frame.source]
+        output.publish(frame, frame_id)
         if truth is not None and self._truth.wanted:
             self._truth.publish(pose_message(truth, header(frame.stamp_ns, self.settings.camera_frame)))
 

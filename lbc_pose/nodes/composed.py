@@ -1,11 +1,12 @@
-"""The executable that holds several nodes. Its first argument is JSON: each node's parameters, by name."""
+"""The executable of several nodes. Its first argument is JSON: each one's name, arguments and values."""
 
 import json
 import sys
 
 from lbc_pose.nodes.graph import node_class
-from lbc_pose.nodes.runner import run_nodes
+from lbc_pose.nodes.runner import Placed, run_nodes
 
 
 def main() -> int:
-    return run_nodes({node_class(name): values for name, values in json.loads(sys.argv[1]).items()})
+    nodes = json.loads(sys.argv[1])
+    return run_nodes({Placed(node_class(name), (*arguments,)): values for name, arguments, values in nodes})

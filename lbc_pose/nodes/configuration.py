@@ -11,7 +11,9 @@ from typing import Any
 
 from lbc_pose.errors import InputError
 from lbc_pose.files import lower_keys, read_yaml
-from lbc_pose.nodes.node_settings import NODE_SETTINGS
+from lbc_pose.nodes.node_settings import FURTHER_CAMERAS, NODE_SETTINGS, FurtherCameraSettings
+from lbc_pose.nodes.rig_settings import RigSettings
+from lbc_pose.recordings.recording import check_camera_name
 from lbc_pose.settings import checked_values, limits_of, unknown_name
 
 EVERY_NODE = "/**"
@@ -37,6 +39,16 @@ def configure(
             print(f"lbc-pose: note: {config}: for other namespaces: {', '.join(unused)}", file=sys.stderr)
     _apply(overrides, Path(), namespace, parameters)
     return parameters
+
+
+def configured_cameras(config: Path | None, namespace: str) -> Parameters:
+    """The further cameras' values, by name, from a file that `configure` has accepted."""
+    if not config:
+        return {}
+    sections = {name: each for name, each in read_yaml(config).items() if name.endswith(FURTHER_CAMERAS)}
+    parameters: Parameters = {FURTHER_CAMERAS: {}}
+    _apply(sections, config.parent, namespace, parameters)
+    return parameters[FURTHER_CAMERAS]
 
 
 def _apply(sections: dict[str, Any], folder: Path, namespace: str, parameters: Parameters) -> list[str]:
@@ -70,14 +82,20 @@ def _matches(name: str, node_name: str) -> bool:
 
 def _checked_section(name: str, content: Any, graph_nodes: Collection[str], folder: Path) -> Parameters:
     *namespace, node = name.split("/")
-    if node not in (*NODE_SETTINGS, *WILDCARDS):
-        raise unknown_name("node", node, (*NODE_SETTINGS, EVERY_NODE))
+    if node not in (*NODE_SETTINGS, FURTHER_CAMERAS, *WILDCARDS):
+        raise unknown_name("node", node, (*NODE_SETTINGS, FURTHER_CAMERAS, EVERY_NODE))
     if not all(re.fullmatch(r"\w*|\*\*?", part) for part in namespace):
         raise InputError(f"{name}: each part of a namespace must be a word, * or **")
     values = _values(name, content)
+    if node == FURTHER_CAMERAS:
+        return {
+            node: {camera: _checked_camera(name, camera, each, folder) for camera, each in values.items()}
+        }
+    if FURTHER_CAMERAS in values:
+        raise InputError(f"{name}: {FURTHER_CAMERAS} is a section of its own: do not indent it")
     limits = {each: limits_of(NODE_SETTINGS[each]) for each in (graph_nodes if node in WILDCARDS else [node])}
     try:
-        known = {key for names in limits.values() for key in names}
+        known = {key for names in limits.values() for key in names} - limits_of(RigSettings).keys()
         for key in (key for key in values if key not in known):
             raise unknown_name(
                 "parameter", key, {*known, "ros__parameters"} if key.startswith("ros") else known
@@ -90,6 +108,18 @@ def _checked_section(name: str, content: Any, graph_nodes: Collection[str], fold
         }
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
+
+
+def _checked_camera(section: str, name: str, content: Any, folder: Path) -> dict[str, Any]:
+    """No other section reaches it, so it takes nothing over from the first camera."""
+    if not isinstance(content, dict):
+        raise InputError(f"{section}: {name}: expected a camera's name, with its settings indented under it")
+    values = _values(f"{section}: {name}", content)
+    try:
+        check_camera_name(name)
+        return checked_values(FurtherCameraSettings, values, folder)
+    except InputError as error:
+        raise InputError(f"{section}: {name}: {error}") from error
 
 
 def _values(name: str, content: Any) -> dict[str, Any]:

@@ -15,6 +15,8 @@ from lbc_pose.nodes.environment import EXIT_BAD_INPUT, LAUNCHER, node_environmen
 from lbc_pose.settings import plain, setting
 
 RESPAWN_DELAY_S = 0.5
+CAMERA_TOPICS = ("camera/image_raw", "camera/camera_info")
+SHARED_TOPICS = ("range", "playback/start")  # a further camera's nodes find these outside their namespace
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,17 @@ class GraphOptions:
 
 @dataclass(frozen=True)
 class Process:
-    executable: str
+    name: str  # a further camera's node is CAMERA/NODE
     arguments: tuple[str, ...]
     ends_graph: bool  # when it finishes normally
+    camera: str = ""  # the one of several cameras that is lost with it; empty if the graph needs it
+
+    @property
+    def executable(self) -> str:
+        return self.name.rpartition("/")[2]
 
     def is_final(self, status: int) -> bool:
-        """Whether this exit status stops the graph."""
+        """Whether it is not worth starting again after this exit status."""
         return status == EXIT_BAD_INPUT or (status == 0 and self.ends_graph)
 
 
@@ -53,6 +60,7 @@ class Graph:
     remappings: Mapping[str, str] = field(default_factory=dict)
     ends_with: str = ""  # the node whose normal exit stops the graph
     recorded: tuple[str, ...] = ()  # the topics that `record:=` puts in a bag
+    serves: dict[str, str] = field(default_factory=dict)  # `Process.camera`, by node
 
     @property
     def environment(self) -> dict[str, str]:
@@ -66,7 +74,18 @@ class Graph:
 
     @property
     def ros_arguments(self) -> tuple[str, ...]:
-        rules = {"__ns": self.full_name(""), **self.remappings}
+        return self._ros_arguments("")
+
+    def _ros_arguments(self, source: str) -> tuple[str, ...]:
+        """Of the nodes in that camera's namespace."""
+        remappings = self.remappings
+        if source:
+            remappings = {name: self.full_name(f"{source}/{name}") for name in CAMERA_TOPICS}
+            remappings |= {name: self.full_name(name) for name in SHARED_TOPICS}
+        rules = {
+            "__ns": f"{self.full_name('').rstrip('/')}/{source}" if source else self.full_name(""),
+            **remappings,
+        }
         return "--ros-args", *_rules("-r", rules), "-p", f"use_sim_time:={self.options.use_sim_time}"
 
     @property
@@ -77,15 +96,26 @@ class Graph:
             node: {name: plain(value) for name, value in values.items() if value != ()}
             for node, values in self.parameters.items()
         }
+        arguments = {node: self._ros_arguments(node.rpartition("/")[0]) for node in given}
         if self.options.one_process:
-            return [Process("composed", (json.dumps(given), *self.ros_arguments), bool(self.ends_with))]
+            nodes = json.dumps([(node, arguments[node], values) for node, values in given.items()])
+            return [Process("composed", (nodes, *self.ros_arguments), bool(self.ends_with))]
         processes = []
         for node, values in given.items():
             rules = _rules(
                 "-p", {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
             )
-            processes.append(Process(node, (*self.ros_arguments, *rules), node == self.ends_with))
+            processes.append(
+                Process(node, (*arguments[node], *rules), node == self.ends_with, self.serves.get(node, ""))
+            )
         return processes
+
+
+def camera_remappings(image_topic: str, info_topic: str, source: str = "") -> dict[str, str]:
+    """For another driver's topics."""
+    folder, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")
+    topics = image_topic, info_topic or (image_topic and f"{folder}{slash}camera_info")
+    return {f"{source}/{name}".lstrip("/"): to for name, to in zip(CAMERA_TOPICS, topics, strict=True)}
 
 
 @contextmanager
@@ -101,7 +131,7 @@ def needing_ros() -> Iterator[None]:
 
 def node_class(name: str) -> Any:
     with needing_ros():
-        return importlib.import_module(f"lbc_pose.nodes.{name}").NODE
+        return importlib.import_module(f"lbc_pose.nodes.{name.rpartition('/')[2]}").NODE
 
 
 def _rules(flag: str, rules: Mapping[str, str]) -> list[str]:

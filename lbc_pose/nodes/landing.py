@@ -8,8 +8,9 @@ from typing import Any
 
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.guidance import GuidanceSettings
-from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configure
-from lbc_pose.nodes.graph import Graph, GraphOptions
+from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configure, configured_cameras
+from lbc_pose.nodes.further_cameras import recorded_cameras, with_chains, with_live_cameras
+from lbc_pose.nodes.graph import Graph, GraphOptions, camera_remappings
 from lbc_pose.nodes.node_settings import LANDING_NODES, CameraNodeSettings
 from lbc_pose.nodes.shared_settings import recorded_mounting
 from lbc_pose.settings import limits_of, setting
@@ -95,21 +96,24 @@ def live_graph(options: LiveOptions) -> Graph:
         )
     camera = parameters["camera"]
     plays = camera.get("recording") or camera.get("scenario") or camera.get("driver") == "video"
+    further = configured_cameras(options.config, options.namespace)
+    further_plays = any(values.get("driver") == "video" for values in further.values())
     if options.image_topic:
         del parameters["camera"]
-    elif plays and not parameters["landing_guidance"].get("send_mavlink"):
+    if (further_plays or (plays and not options.image_topic)) and not parameters["landing_guidance"].get(
+        "send_mavlink"
+    ):
         parameters["landing_guidance"]["autopilot"] = ""
     if options.range_topic or not port:
         del parameters["range_finder"]
-    folder, slash, _ = options.image_topic.removesuffix("/compressed").rpartition("/")
     remappings = {
-        "camera/image_raw": options.image_topic,
-        "camera/camera_info": options.info_topic or (options.image_topic and f"{folder}{slash}camera_info"),
+        **camera_remappings(options.image_topic, options.info_topic),
         "range": options.range_topic,
         "imu": options.imu_topic,
     }
     remapped = {name: to for name, to in remappings.items() if to}
-    return Graph(options, parameters, remapped, ends_with="camera" if plays else "", recorded=RECORDED)
+    graph = Graph(options, parameters, remapped, ends_with="camera" if plays else "", recorded=RECORDED)
+    return with_live_cameras(graph, further)
 
 
 def simulation_graph(options: SimulationOptions) -> Graph:
@@ -126,14 +130,16 @@ def replay_graph(options: ReplayOptions) -> Graph:
     names = ("recording", "speed", "bag_image_topic", "bag_range_topic", "bag_imu_topic")
     given = {name: value for name in names if (value := getattr(options, name))}
     graph = _playback_graph(options, {"scenario": "", **given})
-    recording = CameraNodeSettings(**graph.parameters["camera"]).open_source()
-    known_notes = len(recording.notes)  # the camera node logs these
+    configured = configured_cameras(options.config, options.namespace)
+    recording = CameraNodeSettings(**graph.parameters["camera"]).open_source(configured)
+    known_notes = 0 if configured else len(recording.notes)  # the camera node logs those of its own cameras
+    further = recorded_cameras(recording, configured)
     mounting = recorded_mounting(recording, graph.parameters["ekf_filter"])
     for note in recording.notes[known_notes:]:
         print(f"lbc-pose: note: {note}", file=sys.stderr)
     for node, values in graph.parameters.items():
         values |= {name: value for name, value in mounting.items() if name in limits_of(LANDING_NODES[node])}
-    return graph
+    return with_chains(graph, further)
 
 
 GRAPHS: dict[str, tuple[type, Callable[[Any], Graph]]] = {

@@ -9,7 +9,7 @@ from lbc_pose.nodes.frames import FrameInput
 from lbc_pose.nodes.node_settings import DetectorSettings
 from lbc_pose.nodes.records import record_message
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.topics import CHECK_SILENCE_S, DETECTOR_CAMERA_INFO, DETECTOR_IMAGE, LANDMARKS
+from lbc_pose.nodes.topics import DETECTOR_CAMERA_INFO, DETECTOR_IMAGE, LANDMARKS, check_silence_s
 from lbc_pose.perception.detector import LandmarkDetector
 from lbc_pose.ship.model import Ship
 
@@ -30,7 +30,7 @@ class LandmarkDetectorNode(BaseNode):
             self._on_frame,
             image=DETECTOR_IMAGE,
             info=DETECTOR_CAMERA_INFO,
-            silent_after_s=CHECK_SILENCE_S,
+            silent_after_s=check_silence_s(settings.rig),
         )
 
     def _on_frame(self, frame: Frame) -> None:

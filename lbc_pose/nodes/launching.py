@@ -12,7 +12,7 @@ from launch_ros.actions import Node
 
 from lbc_pose.errors import InputError
 from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
-from lbc_pose.nodes.supervisor import Lives
+from lbc_pose.nodes.supervisor import Lives, Losses
 from lbc_pose.resources import share_directory
 from lbc_pose.settings import limits_of, make_settings, plain, setting
 
@@ -47,7 +47,9 @@ def _actions(context: Any, options_class: type, make_graph: Callable[[Any], Grap
     if tools.rviz and "visualize" in values:
         values["visualize"] = "true"
     graph = make_graph(make_settings(options_class, values))
-    actions = [_node(graph, process) for process in graph.processes]
+    processes = graph.processes
+    losses = Losses(processes)
+    actions = [_node(graph, process, losses) for process in processes]
     if tools.rviz:
         layout = ["-d", str(share_directory() / "config" / "landing.rviz"), *graph.ros_arguments]
         actions.append(
@@ -61,7 +63,7 @@ def _actions(context: Any, options_class: type, make_graph: Callable[[Any], Grap
     return actions
 
 
-def _node(graph: Graph, process: Process) -> Any:
+def _node(graph: Graph, process: Process, losses: Losses) -> Any:
     return Node(
         package="lbc_pose",
         executable=process.executable,
@@ -70,13 +72,16 @@ def _node(graph: Graph, process: Process) -> Any:
         output="screen",
         respawn=graph.options.respawn,
         respawn_delay=RESPAWN_DELAY_S,
-        on_exit=partial(_stop_if_final, graph, process, Lives(process.executable)),
+        on_exit=partial(_stop_if_final, graph, process, Lives(process.name), losses),
     )
 
 
-def _stop_if_final(graph: Graph, process: Process, lives: Lives, event: Any, context: Any) -> Any:
-    if not context.is_shutdown and (
-        process.is_final(event.returncode) or not graph.options.respawn or lives.lose_one()
-    ):
-        return Shutdown(reason=f"{process.executable} has ended")
+def _stop_if_final(
+    graph: Graph, process: Process, lives: Lives, losses: Losses, event: Any, context: Any
+) -> Any:
+    if context.is_shutdown:
+        return None
+    given_up = process.is_final(event.returncode) or not graph.options.respawn or lives.lose_one()
+    if given_up and losses.ends_graph(process, event.returncode):
+        return Shutdown(reason=f"{process.name} has ended")
     return None

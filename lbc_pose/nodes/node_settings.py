@@ -1,6 +1,7 @@
 """Each node's parameters. They are apart from the nodes so that a configuration can be read without ROS."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from lbc_pose.bench.plan import BenchSettings
 from lbc_pose.devices.autopilot.settings import AutopilotSettings
@@ -12,18 +13,30 @@ from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.guidance import GuidanceSettings
 from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 from lbc_pose.estimation.tracker import TrackerSettings
+from lbc_pose.nodes.rig_settings import RigCamera, RigSettings
 from lbc_pose.nodes.shared_settings import FrameNames, Mounting, ShipSettings
 from lbc_pose.nodes.sources import SourceSettings
 from lbc_pose.settings import setting
 
+FURTHER_CAMERAS = "further_cameras"  # the one section that is not a node's
+
 
 @dataclass(frozen=True)
-class CameraNodeSettings(CameraSettings, SourceSettings, FrameNames):
+class CameraDevice(CameraSettings):
     loop: bool = setting(False, "Start a video file, a recording or a simulation again at its end")
     binning: int = setting(1, "Binning that the camera applies, compared with its calibration", 1, 16)
     roi: tuple[int, int, int, int] = setting(
         (0, 0, 0, 0), "The part of the calibrated image that the camera sends: x, y, width, height", 0, 16384
     )
+
+
+@dataclass(frozen=True)
+class FurtherCameraSettings(CameraDevice, RigCamera):
+    calibration: Path | None = setting(None, "This camera's calibration file")
+
+
+@dataclass(frozen=True)
+class CameraNodeSettings(CameraDevice, SourceSettings, FrameNames):
     wait_for: tuple[str, ...] = setting((), "Nodes that must be running before playback starts")
 
 
@@ -36,7 +49,7 @@ class RangeFinderSettings(SourceSettings, FrameNames):
 
 
 @dataclass(frozen=True)
-class DetectorSettings(ShipSettings, Mounting):
+class DetectorSettings(ShipSettings, Mounting, RigSettings):
     threads: int = setting(1, "CPU threads for the networks", 1, 64)
 
 
@@ -47,7 +60,7 @@ class TrackerNodeSettings(TrackerSettings, SourceSettings):
 
 
 @dataclass(frozen=True)
-class FilterNodeSettings(FilterSettings, Mounting, FrameNames):
+class FilterNodeSettings(FilterSettings, Mounting, FrameNames, RigSettings):
     prediction_rate: float = setting(25.0, "Predictions to the present, a second", 5, 500)
     publish_mounting: bool = setting(True, "Put the camera's mounting on TF; turn off if a URDF does")
 

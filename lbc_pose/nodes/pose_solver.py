@@ -11,7 +11,7 @@ from lbc_pose.nodes.runner import run_node
 from lbc_pose.nodes.sensors import listen_to_ranges
 from lbc_pose.nodes.shared_settings import check_landmark_count
 from lbc_pose.nodes.sources import SourceSettings
-from lbc_pose.nodes.topics import CANDIDATES, CHECK_SILENCE_S, LANDMARKS
+from lbc_pose.nodes.topics import CANDIDATES, LANDMARKS, check_silence_s
 from lbc_pose.perception.detector import Landmarks
 from lbc_pose.ship.model import Ship
 
@@ -22,12 +22,13 @@ class PoseSolverNode(BaseNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._ship, laser = Ship.load(self.settings.ship), self.settings.load_laser()
+        self._ship = Ship.load(self.settings.ship)
+        laser = self.settings.laser_of_source(self.settings.load_laser())
         self._solver = PoseSolver(self._ship, laser)
         self._candidates = self.output(CANDIDATES)
         if laser:
             listen_to_ranges(self, laser, self._solver.add_range)
-        self.listen(LANDMARKS, self._on_landmarks, CHECK_SILENCE_S)
+        self.listen(LANDMARKS, self._on_landmarks, check_silence_s(self.settings.rig))
 
     def _on_landmarks(self, message: PointCloud2) -> None:
         record = read_record(Landmarks, message)

@@ -1,14 +1,15 @@
 """Follows the ship from frame to frame. It is the only full-rate subscriber to the camera."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from sensor_msgs.msg import PointCloud2
 
-from lbc_pose.estimation.results import Candidates, Track
+from lbc_pose.estimation.results import Candidates, Hint, Track
 from lbc_pose.estimation.states import Cause
 from lbc_pose.estimation.tracker import Tracker
-from lbc_pose.measurements import Frame
+from lbc_pose.measurements import NS_PER_S, Frame
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.diagnostics import OK, WARN
@@ -27,18 +28,28 @@ class RegionTrackerNode(BaseNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._ship, laser = Ship.load(self.settings.ship), self.settings.load_laser()
+        settings = self.settings
+        self._ship, laser = Ship.load(settings.ship), settings.laser_of_source(settings.load_laser())
+        # Added here, so that it serves any driver and bags keep the raw stamps. Playback has added it.
+        offset = (
+            settings.rig_cameras[settings.source].time_offset if settings.rig and not settings.plays else 0
+        )
+        self._offset_ns = round(offset * NS_PER_S)
         self._tracker = Tracker(self._ship, laser, settings=self.settings)
         self._tracks = self.output(topics.TRACK)
         self._detector = FrameOutput(self, topics.DETECTOR_IMAGE, topics.DETECTOR_CAMERA_INFO)
         if laser:
             listen_to_ranges(self, laser, self._tracker.add_range)
-        self.listen(topics.CANDIDATES, self._on_candidates, topics.CHECK_SILENCE_S)
+        self.listen(topics.CANDIDATES, self._on_candidates, topics.check_silence_s(settings.rig))
+        if settings.rig:
+            self.listen(
+                topics.HINT, lambda message: self._tracker.take_hint(read_record(Hint, message).value)
+            )
         # Last, as the executor serves waiting messages in this order.
         self._frames = FrameInput(
             self,
             self._on_frame,
-            lambda stamp_ns, reason: self._publish(Track(stamp_ns, False, reason, cause=Cause.INPUT), 0.0),
+            self._on_refusal,
             queue=self.settings.image_queue,
             reliable=self.settings.reliable_images,
             silent_after_s=topics.SILENCE_S,
@@ -52,7 +63,13 @@ class RegionTrackerNode(BaseNode):
         check_landmark_count(candidates.landmarks, self._ship)
         self._tracker.offer(candidates)
 
+    def _on_refusal(self, stamp_ns: int, reason: str) -> None:
+        stamp_ns, source = stamp_ns + self._offset_ns, self.settings.source
+        self._publish(Track(stamp_ns, False, reason, cause=Cause.INPUT, source=source), 0.0)
+
     def _on_frame(self, frame: Frame) -> None:
+        if self.settings.source:
+            frame = replace(frame, stamp_ns=frame.stamp_ns + self._offset_ns, source=self.settings.source)
         started = time.perf_counter()
         track = self._tracker.track(frame)
         ms = 1e3 * (time.perf_counter() - started)

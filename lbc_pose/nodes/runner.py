@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import rclpy
 from rclpy.executors import Executor, SingleThreadedExecutor
@@ -18,11 +18,19 @@ from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.environment import EXIT_BAD_INPUT, end_with_launcher, log_arguments, prepare_process
 
 
+class Placed(NamedTuple):
+    """A node with ROS arguments of its own, which win over the process's."""
+
+    node_class: type[BaseNode]
+    arguments: tuple[str, ...] = ()
+
+
+type Nodes = Mapping[type[BaseNode] | Placed, Mapping[str, Any]]  # each with its parameters
+
+
 @contextmanager
-def started(
-    parameters: Mapping[type[BaseNode], Mapping[str, Any]], arguments: list[str] | None = None
-) -> Iterator[tuple[Executor, list[Any]]]:
-    """Connected nodes, one of each class, and the executor to spin them with."""
+def started(parameters: Nodes, arguments: list[str] | None = None) -> Iterator[tuple[Executor, list[Any]]]:
+    """Connected nodes, and the executor to spin them with."""
     prepare_process()
     arguments = [*(sys.argv if arguments is None else arguments), *log_arguments()]
     with ExitStack() as stack:
@@ -32,10 +40,11 @@ def started(
         stack.callback(context.try_shutdown)
         executor = SingleThreadedExecutor(context=context)
         nodes = []
-        for node_class, values in parameters.items():
+        for key, values in parameters.items():
+            node_class, own_arguments = key if isinstance(key, Placed) else Placed(key)
             overrides = [Parameter(name, value=value) for name, value in values.items()]
             try:
-                node = node_class(context=context, parameter_overrides=overrides)
+                node = node_class(context=context, parameter_overrides=overrides, cli_args=[*own_arguments])
             except (InputError, OSError) as error:
                 raise InputError(f"{node_class.NAME}: {error}") from error
             stack.callback(node.destroy_node)
@@ -48,7 +57,7 @@ def started(
         yield executor, nodes
 
 
-def run_nodes(parameters: Mapping[type[BaseNode], Mapping[str, Any]]) -> int:
+def run_nodes(parameters: Nodes) -> int:
     """The process's exit status."""
     stop = threading.Event()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

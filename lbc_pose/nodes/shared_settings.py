@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
-from lbc_pose.geometry.rotation import euler_of, rotation_from_euler
+from lbc_pose.recordings.mounting import Mounting as Mounting
+from lbc_pose.recordings.mounting import mounting_values
 from lbc_pose.recordings.recording import BODY_FRAME, CAMERA_FRAME, LASER_FRAME, SHIP_FRAME, Recording
 from lbc_pose.settings import limits_of, setting
 from lbc_pose.ship.model import Ship
@@ -32,40 +32,17 @@ class FrameNames:
     ship_frame: str = setting(SHIP_FRAME, "The ship's frame, with its origin at the landing spot")
 
 
-@dataclass(frozen=True)
-class Mounting:
-    camera_position: tuple[float, float, float] = setting(
-        (0.0, 0.0, 0.0), "The camera in the aircraft's frame, in metres: forward, left, up", -100, 100
-    )
-    camera_rpy_deg: tuple[float, float, float] = setting(
-        (0.0, 0.0, 0.0),
-        "Roll, pitch and yaw of the camera from facing forward; positive pitch looks down",
-        -180,
-        180,
-    )
-
-    @property
-    def mounting(self) -> Pose:
-        """body_from_camera."""
-        turn = rotation_from_euler(*np.radians(self.camera_rpy_deg))
-        return Pose(turn @ BODY_FROM_OPTICAL, np.array(self.camera_position))
-
-
 def recorded_mounting(recording: Recording, given: Mapping[str, Any]) -> dict[str, Any]:
     """`Mounting`'s values: those among `given`, and for the others the recording's. It notes a conflict."""
     values = {name: given[name] for name in limits_of(Mounting) if name in given}
     if recording.mounting is None:
         return values
-    turn = recording.mounting.rotation @ BODY_FROM_OPTICAL.T
-    _, pitch, yaw = euler_of(turn)
-    roll = euler_of(rotation_from_euler(0, pitch, yaw).T @ turn)[0]  # right also for a camera facing down
-    recorded = {
-        "camera_position": tuple(recording.mounting.translation.tolist()),
-        "camera_rpy_deg": tuple(np.degrees([roll, pitch, yaw]).tolist()),
-    }
+    recorded = mounting_values(recording.mounting)
     if np.abs(Mounting(**recorded | values).mounting.minus(recording.mounting)).max() > SAME_MOUNTING:
         told = ", ".join(f"{name} {(np.round(recorded[name], 2) + 0.0).tolist()}" for name in values)
-        recording.notes.append(f"the mounting that was given is used, but /tf_static has {told}")
+        recording.notes.append(
+            f"the mounting that was given is used, but {recording.mounting_file} has {told}"
+        )
     return recorded | values
 
 

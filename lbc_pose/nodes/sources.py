@@ -1,11 +1,13 @@
 """What stands in for the sensors, a recording or the simulator, and the laser that goes with it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lbc_pose.errors import InputError
 from lbc_pose.measurements import Laser
+from lbc_pose.nodes.rig_settings import RigSettings, further_inputs
 from lbc_pose.nodes.shared_settings import ShipSettings
 from lbc_pose.recordings.calibration import read_laser
 from lbc_pose.recordings.reader import open_recording
@@ -19,7 +21,7 @@ SIMULATED_IMU_RATE = 50.0
 
 
 @dataclass(frozen=True)
-class SourceSettings(ShipSettings):
+class SourceSettings(ShipSettings, RigSettings):
     laser: Path | None = setting(None, "The laser's calibration file; empty for none, or the recording's own")
     calibration: Path | None = setting(None, "The camera's calibration file; empty for the recording's own")
     recording: Path | None = setting(None, "Bag or sequence folder to play in place of the sensors")
@@ -40,9 +42,12 @@ class SourceSettings(ShipSettings):
             raise InputError("give either recording or scenario, not both")
         return bool(self.recording or self.scenario)
 
-    def open_source(self) -> Any:
-        """A `Recording` or an `Approach`."""
+    def open_source(self, further: Mapping[str, Mapping[str, Any]] | None = None) -> Any:
+        """A `Recording` or an `Approach`. `further` are a configuration's cameras, in place of `rig`."""
         if self.recording:
+            cameras = (
+                {name: vars(each) for name, each in self.further.items()} if further is None else further
+            )
             options = RecordingOptions(
                 camera=self.calibration,
                 laser=self.laser,
@@ -50,6 +55,8 @@ class SourceSettings(ShipSettings):
                 range_topic=self.bag_range_topic or None,
                 imu_topic=self.bag_imu_topic or None,
                 body_frame=getattr(self, "body_frame", BODY_FRAME),
+                use_further_cameras=further is not None or bool(self.rig),
+                further_cameras=further_inputs(cameras),
             )
             return open_recording(self.recording, options)
         from lbc_pose.simulation.approach import Approach  # only simulations pay for the renderer

@@ -32,10 +32,26 @@ class Lives:
         self._born_at, self._deaths = now, self._deaths + 1
         if self._proven or self._deaths < MAX_FALSE_STARTS:
             return False
-        print(
-            f"lbc-pose: {self._name} died soon after each of {self._deaths} starts; stopping", file=sys.stderr
-        )
+        print(f"lbc-pose: {self._name} died soon after each of {self._deaths} starts", file=sys.stderr)
         return True
+
+
+class Losses:
+    """The processes that have been given up. A graph with several cameras goes on while one is left."""
+
+    def __init__(self, processes: list[Process]) -> None:
+        self._cameras = {process.camera for process in processes if process.camera}
+
+    def ends_graph(self, process: Process, status: int) -> bool:
+        if not process.camera or (status == 0 and process.ends_graph):
+            return True
+        if process.camera in self._cameras and len(self._cameras) > 1:
+            print(
+                f"lbc-pose: {process.name} has ended; going on without the camera {process.camera!r}",
+                file=sys.stderr,
+            )
+        self._cameras.discard(process.camera)
+        return not self._cameras
 
 
 class Supervisor:
@@ -47,7 +63,8 @@ class Supervisor:
         self._graph, self._log = graph, log
         self._processes = graph.processes
         self._died_at: dict[str, float] = {}
-        self._lives = {process.executable: Lives(process.executable) for process in self._processes}
+        self._lives = {process.name: Lives(process.name) for process in self._processes}
+        self._losses = Losses(self._processes)
 
     def __enter__(self) -> Supervisor:
         for process in self._processes:
@@ -67,26 +84,32 @@ class Supervisor:
 
     def poll(self) -> int | None:
         """The graph's exit status once it has ended."""
-        for process in self._processes:
-            name = process.executable
+        for process in [*self._processes]:
+            name = process.name
             status = self.children[name].poll()
             if status is None:
                 continue
             if process.is_final(status) or not self._graph.options.respawn:
-                return int(status != 0)
-            if time.monotonic() - self._died_at.setdefault(name, time.monotonic()) >= RESPAWN_DELAY_S:
-                if self._lives[name].lose_one():
-                    return 1
+                outcome = int(status != 0)
+            elif time.monotonic() - self._died_at.setdefault(name, time.monotonic()) < RESPAWN_DELAY_S:
+                continue
+            elif self._lives[name].lose_one():
+                outcome = 1
+            else:
                 print(f"lbc-pose: {name} ended with status {status}; starting it again", file=sys.stderr)
                 del self._died_at[name]
                 self._start(process)
+                continue
+            if self._losses.ends_graph(process, status):
+                return outcome
+            self._processes.remove(process)
         return None
 
     def _start(self, process: Process) -> None:
         # Import this copy of the package, and nothing from the folder that we happen to be started in.
         path = f"import sys; sys.path = [*filter(None, sys.path), {str(Path(__file__).parents[2])!r}]"
         code = f"{path}; from lbc_pose.nodes.{process.executable} import main; sys.exit(main())"
-        self.children[process.executable] = subprocess.Popen(
+        self.children[process.name] = subprocess.Popen(
             [sys.executable, "-c", code, *process.arguments],
             env=os.environ | self._graph.environment,
             stdout=self._log,

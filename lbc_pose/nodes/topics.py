@@ -28,6 +28,7 @@ DETECTOR_CAMERA_INFO = Topic("detector/camera_info", CameraInfo, RELIABLE)
 LANDMARKS = Topic("ship/landmarks", PointCloud2, QoSProfile(depth=1))
 CANDIDATES = Topic("ship/candidates", PointCloud2, QoSProfile(depth=1))
 TRACK = Topic("ship/track", PointCloud2, RELIABLE)
+HINT = Topic("ship/hint", PointCloud2, QoSProfile(depth=1))
 ESTIMATE = Topic("ship/estimate", PointCloud2, RELIABLE)
 PREDICTION = Topic("ship/prediction", PointCloud2, QoSProfile(depth=1))
 DECK_REPORT = Topic("deck/report", PointCloud2, RELIABLE)
@@ -59,6 +60,16 @@ OVERLAY = Topic("view/overlay", Image, FEW_IMAGES)
 PLAYBACK_START = Topic("playback/start", TimeReference, LATCHED)
 TRUTH = Topic("playback/truth", PoseStamped, RELIABLE)
 CLOCK = Topic("/clock", Clock, RELIABLE)
+
+
+def of_camera(topic: Topic, source: str) -> Topic:
+    """As seen from outside a further camera's namespace."""
+    return Topic(f"{source}/{topic.name}", topic.message_type, topic.qos) if source else topic
+
+
+def check_silence_s(rig: str) -> float | None:
+    """One of several cameras asks the networks nothing while another shows the ship to be out of its view."""
+    return None if rig else CHECK_SILENCE_S
 
 
 def as_sensor(topic: Topic) -> Topic:

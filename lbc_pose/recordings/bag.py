@@ -15,7 +15,7 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.measurements import NS_PER_S, Laser
 from lbc_pose.recordings.bag_files import BagItem, Topic
 from lbc_pose.recordings.bag_storage import TRANSFORMS, BagStorage
-from lbc_pose.recordings.bag_topics import choose_topics
+from lbc_pose.recordings.bag_topics import choose_topics, further_topics
 from lbc_pose.recordings.bag_transforms import StaticTransforms
 from lbc_pose.recordings.bag_video import is_video, with_pictures
 from lbc_pose.recordings.calibration import read_camera, read_laser
@@ -30,7 +30,14 @@ from lbc_pose.recordings.messages import (
     range_of,
     stamp_ns_of,
 )
-from lbc_pose.recordings.recording import BadFrame, Recording, RecordingOptions, Stored, StoredFrame
+from lbc_pose.recordings.recording import (
+    BadFrame,
+    Recording,
+    RecordingOptions,
+    Stored,
+    StoredFrame,
+    check_camera_name,
+)
 from lbc_pose.recordings.sequence import LASER, find_file
 from lbc_pose.recordings.trajectory import pose_values, read_tum
 
@@ -43,10 +50,10 @@ MAX_WAITING_MESSAGES = 10_000
 
 
 class BagRecording(Recording):
-    def __init__(self, path: Path, options: RecordingOptions) -> None:
+    def __init__(self, path: Path, options: RecordingOptions, storage: BagStorage | None = None) -> None:
         super().__init__()
         self._path = path
-        self._storage = BagStorage(path, self.notes)
+        self._storage = storage or BagStorage(path, self.notes)
         try:
             self.topics = choose_topics(self._storage.counts, options)
             self.frame_count = self._storage.counts[self.topics.image]
@@ -78,6 +85,28 @@ class BagRecording(Recording):
         self._fixed_camera = options.camera and read_camera(options.camera, rectified=self._rectified)
         if options.truth:
             self._truth = read_tum(options.truth)
+
+    def open_further(self, options: RecordingOptions) -> dict[str, Recording]:
+        further, frames, taken = dict[str, Recording](), {self.frame_id}, {self.topics.image}
+        for source, (image, info) in further_topics(self._storage.counts, options).items():
+            check_camera_name(source)
+            own = RecordingOptions(
+                image_topic=image,
+                info_topic=info,
+                truth_topic=options.truth_topic,
+                truth=options.truth,
+                use_laser=False,
+                use_imu=False,
+                body_frame=options.body_frame,
+            )
+            further[source] = recording = BagRecording(self._path, own, self._storage)
+            if recording.topics.image in taken:
+                raise InputError(f"{self._path}: {image} is given for two cameras")
+            if recording.frame_id in frames:  # so the transform is another camera's
+                recording.mounting = None
+            frames.add(recording.frame_id)
+            taken.add(recording.topics.image)
+        return further
 
     def _stored(self) -> Iterator[Stored]:
         info, number = self._first_info, 0

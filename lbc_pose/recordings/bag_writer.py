@@ -1,5 +1,6 @@
 """Writes MCAP bags of standard messages."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final
 
@@ -26,7 +27,7 @@ from lbc_pose.recordings.bag_storage import RANGE, TRANSFORMS, typestore
 from lbc_pose.recordings.calibration import write_laser
 from lbc_pose.recordings.images import encoding_of
 from lbc_pose.recordings.output import Output
-from lbc_pose.recordings.recording import BODY_FRAME, CAMERA_FRAME, LASER_FRAME
+from lbc_pose.recordings.recording import BODY_FRAME, CAMERA_FRAME, LASER_FRAME, camera_frame_of
 from lbc_pose.recordings.sequence import LASER
 
 BAG_VERSION: Final = 8  # version 9 changed how QoS is written, and Humble cannot read that
@@ -95,9 +96,14 @@ class BagWriter(Output):
         )
 
     def write_transform(self, topic: str, stamp_ns: int, parent: str, child: str, pose: Pose) -> None:
-        link = blank("geometry_msgs/msg/TransformStamped")
-        filling.fill_transform(link, stamp_ns, parent, child, pose)
-        self.write(topic, typestore().types[TRANSFORMS]([link]), stamp_ns)
+        self.write_transforms(topic, stamp_ns, [(parent, child, pose)])
+
+    def write_transforms(self, topic: str, stamp_ns: int, links: list[tuple[str, str, Pose]]) -> None:
+        """In one message, as a latched topic keeps only its last."""
+        transforms = [blank("geometry_msgs/msg/TransformStamped") for _ in links]
+        for transform, link in zip(transforms, links, strict=True):
+            filling.fill_transform(transform, stamp_ns, *link)
+        self.write(topic, typestore().types[TRANSFORMS](transforms), stamp_ns)
 
 
 def stamped(kind: str, stamp_ns: int, frame_id: str) -> Any:
@@ -109,17 +115,26 @@ def stamped(kind: str, stamp_ns: int, frame_id: str) -> Any:
 class MeasurementBagWriter(BagWriter):
     """Takes what `SequenceWriter` takes."""
 
-    def __init__(self, folder: Path, laser: Laser | None, compress: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        laser: Laser | None,
+        compress: bool = False,
+        mountings: Mapping[str, Pose] | None = None,
+    ) -> None:
         super().__init__(folder, compress)
         self._laser = laser
+        self._links = [
+            (BODY_FRAME, camera_frame_of(source), pose) for source, pose in (mountings or {}).items()
+        ]
         if laser is not None:
+            self._links.append((CAMERA_FRAME, LASER_FRAME, filling.camera_from_beam(laser)))
             write_laser(self._writer.path / LASER, laser)  # /tf_static cannot hold all of it
 
     def add(self, measurement: Measurement) -> None:
         stamp_ns = measurement.stamp_ns
-        if self._laser is not None and "/tf_static" not in self._connections:
-            beam = filling.camera_from_beam(self._laser)
-            self.write_transform("/tf_static", stamp_ns, CAMERA_FRAME, LASER_FRAME, beam)
+        if self._links and "/tf_static" not in self._connections:
+            self.write_transforms("/tf_static", stamp_ns, self._links)
         if isinstance(measurement, Frame):
             self._add_frame(measurement)
         elif isinstance(measurement, RangeReading):
@@ -139,11 +154,12 @@ class MeasurementBagWriter(BagWriter):
         self.write("/playback/truth", message, stamp_ns)
 
     def _add_frame(self, frame: Frame) -> None:
-        info = stamped("sensor_msgs/msg/CameraInfo", frame.stamp_ns, CAMERA_FRAME)
+        frame_id, namespace = camera_frame_of(frame.source), frame.source and f"/{frame.source}"
+        info = stamped("sensor_msgs/msg/CameraInfo", frame.stamp_ns, frame_id)
         filling.fill_camera_info(info, frame.camera)
-        self.write("/camera/camera_info", info, frame.stamp_ns)
+        self.write(f"{namespace}/camera/camera_info", info, frame.stamp_ns)
         pixels = np.ascontiguousarray(frame.image, frame.image.dtype.newbyteorder("<"))
-        image = stamped("sensor_msgs/msg/Image", frame.stamp_ns, CAMERA_FRAME)
+        image = stamped("sensor_msgs/msg/Image", frame.stamp_ns, frame_id)
         image.height, image.width, image.step = *pixels.shape[:2], pixels.strides[0]
         image.encoding, image.data = encoding_of(pixels), pixels.reshape(-1).view(np.uint8)
-        self.write("/camera/image_raw", image, frame.stamp_ns)
+        self.write(f"{namespace}/camera/image_raw", image, frame.stamp_ns)

@@ -1,10 +1,11 @@
 """What sequence folders and bags have in common, including decoding on every core."""
 
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,36 @@ from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, Laser, Measurement
 from lbc_pose.recordings.trajectory import Trajectory
 
 CAMERA_FRAME, LASER_FRAME, BODY_FRAME, SHIP_FRAME = "camera_optical_frame", "laser", "base_link", "ship"
+FIRST_LABEL = "first"  # what users see in place of the first camera's empty source
 DECODERS = min(os.cpu_count() or 1, 8)
 BATCH_FRAMES = 4 * DECODERS
 BATCH_PIXELS = 50_000_000
+
+
+def camera_label(source: str) -> str:
+    return source or FIRST_LABEL
+
+
+def camera_frame_of(source: str) -> str:
+    return f"{source}_optical_frame" if source else CAMERA_FRAME
+
+
+def check_camera_name(name: str) -> None:
+    """It names a namespace, a frame and a folder."""
+    if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name) or name in (FIRST_LABEL, "camera"):
+        raise InputError(
+            f"{name!r} cannot name a further camera: use a word such as 'down' or 'aft_2', "
+            f"other than {FIRST_LABEL!r} and 'camera'"
+        )
+
+
+@dataclass(frozen=True)
+class FurtherInput:
+    """What the user says of a further camera. A topic without a leading / may be in any namespace."""
+
+    image_topic: str = ""
+    info_topic: str = ""
+    time_offset: float | None = None
 
 
 @dataclass(frozen=True)
@@ -36,28 +64,32 @@ class RecordingOptions:
     use_laser: bool = True
     use_imu: bool = True
     body_frame: str = BODY_FRAME
+    use_further_cameras: bool = False  # those that the recording holds, whether named below or not
+    further_cameras: Mapping[str, FurtherInput] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class BadFrame:
     stamp_ns: int
     reason: str
+    source: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class StoredFrame:
-    """A frame before decoding. `source` names it in errors."""
+    """A frame before decoding. `place` names it in errors."""
 
     stamp_ns: int
     camera: Camera
-    source: str
+    place: str
     load: Callable[[], np.ndarray]
+    source: str = ""
 
     def decode(self) -> Frame | BadFrame:
         try:
-            return Frame(self.stamp_ns, self.load(), self.camera)
+            return Frame(self.stamp_ns, self.load(), self.camera, self.source)
         except (InputError, OSError) as error:
-            return BadFrame(self.stamp_ns, f"{self.source}: {error}")
+            return BadFrame(self.stamp_ns, f"{self.place}: {error}", self.source)
 
 
 Stored = StoredFrame | BadFrame | RangeReading | ImuSample
@@ -72,6 +104,9 @@ class Recording(ABC):
         self.frame_id = CAMERA_FRAME
         self.notes: list[str] = []  # what the user should know, such as that the bag was cut short
         self.mounting: Pose | None = None  # body_from_camera, where the recording tells it
+        self.mounting_file = "/tf_static"  # where it does, or would
+        self.further: Mapping[str, Recording] = {}  # the further cameras whose frames are among ours
+        self.time_offset = 0.0  # of a further camera: seconds that its stamps get when they are merged
         self.faults: list[str] = []  # of messages that hold impossible values; known once all is read
         self._truth = Trajectory()
 
@@ -101,6 +136,10 @@ class Recording(ABC):
 
     @abstractmethod
     def _stored(self) -> Iterator[Stored]: ...
+
+    def open_further(self, options: RecordingOptions) -> dict[str, "Recording"]:
+        """Each further camera as a recording of its own."""
+        return {}
 
     def _range_shift_ns(self) -> int:
         return round(self.laser.time_offset * NS_PER_S) if self.laser else 0

@@ -11,6 +11,7 @@ from lbc_pose.estimation.guidance import GUIDANCE_FIELDS, Guidance
 from lbc_pose.estimation.results import Estimate, Protection
 from lbc_pose.files import atomic_path
 from lbc_pose.recordings.output import Output
+from lbc_pose.recordings.recording import camera_label
 from lbc_pose.recordings.tables import format_stamp
 from lbc_pose.recordings.trajectory import pose_values, tum_line
 
@@ -30,11 +31,14 @@ class ResultWriter(Output):
         columns_of_guidance = (*AIRCRAFT_COLUMNS, *GUIDANCE_FIELDS, "wave_off", "guidance_reason")
         columns_of_integrity = ("cause", *PROTECTION_COLUMNS, "laser_fault", "imu_fault", "vertical_wave_off")
         self._table = csv.DictWriter(
-            table, (*columns, *columns_of_guidance, *columns_of_integrity), lineterminator="\n"
+            table,
+            (*columns, *columns_of_guidance, *columns_of_integrity, "camera", "lead"),
+            lineterminator="\n",
         )
         self._table.writeheader()
 
-    def add(self, estimate: Estimate, guidance: Guidance | None, ms: float) -> None:
+    def add(self, estimate: Estimate, guidance: Guidance | None, ms: float, source: str = "") -> None:
+        """`source` is that of the row's frame."""
         row = {
             "stamp": format_stamp(estimate.stamp_ns),
             "valid": int(estimate.valid),
@@ -44,6 +48,8 @@ class ResultWriter(Output):
             "cause": estimate.cause.value,
             "laser_fault": estimate.laser_fault,
             "imu_fault": estimate.imu_fault,
+            "camera": camera_label(source),
+            "lead": camera_label(estimate.source) if estimate.valid else "",
         }
         numbers: dict[str, float] = {}
         if estimate.valid and estimate.pose is not None and estimate.covariance is not None:

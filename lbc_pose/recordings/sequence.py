@@ -1,8 +1,10 @@
 """Sequence folders: one image file a frame, with CSV and YAML files beside them."""
 
 import heapq
+import sys
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TextIO
@@ -18,12 +20,14 @@ from lbc_pose.geometry.rotation import quaternion_of
 from lbc_pose.measurements import Frame, ImuSample, Laser, Measurement, RangeReading
 from lbc_pose.recordings.calibration import read_camera, read_laser, write_camera, write_laser
 from lbc_pose.recordings.images import decode_image, read_image_bytes
+from lbc_pose.recordings.mounting import read_mounting, write_mounting
 from lbc_pose.recordings.output import Output
-from lbc_pose.recordings.recording import Recording, RecordingOptions, Stored, StoredFrame
+from lbc_pose.recordings.recording import Recording, RecordingOptions, Stored, StoredFrame, check_camera_name
 from lbc_pose.recordings.tables import format_stamp, read_table
 from lbc_pose.recordings.trajectory import attitude_of, read_tum, tum_line
 
 CAMERA, LASER, TRUTH = "camera.yaml", "laser.yaml", "truth.tum"
+MOUNTING, FURTHER = "mounting.yaml", "cameras"  # the second holds a folder for each further camera
 FRAMES, RANGES, IMU = "frames.csv", "ranges.csv", "imu.csv"
 COLUMNS: dict[str, dict[str, type]] = {
     FRAMES: {"stamp": int, "file": str},
@@ -42,13 +46,13 @@ def find_file(folder: Path, name: str) -> Path | None:
 
 
 class SequenceRecording(Recording):
-    def __init__(self, folder: Path, options: RecordingOptions) -> None:
+    def __init__(self, folder: Path, options: RecordingOptions, is_further: bool = False) -> None:
         super().__init__()
         self._folder = folder
         self._frames_path = find_file(folder, FRAMES) or folder / FRAMES
         self.camera = read_camera(options.camera or find_file(folder, CAMERA) or folder / CAMERA)
         self.frame_count = sum(1 for _ in read_table(self._frames_path, COLUMNS[FRAMES]))
-        if not self.frame_count:
+        if not (self.frame_count or is_further):
             raise InputError(f"{self._frames_path}: lists no frames")
         self._sensors: list[_SensorTable] = []
         if options.use_laser and (path := find_file(folder, RANGES)):
@@ -61,6 +65,32 @@ class SequenceRecording(Recording):
             self._sensors.append(_SensorTable(path, COLUMNS[IMU], _imu_sample))
         if path := options.truth or find_file(folder, TRUTH):
             self._truth = read_tum(path)
+        self.mounting_file = str(folder / MOUNTING)
+        if path := find_file(folder, MOUNTING):
+            stated = read_mounting(path)
+            self.mounting, self.time_offset = stated.mounting, stated.time_offset
+            if self.time_offset and not is_further and folder.resolve().parent.name.lower() != FURTHER:
+                raise InputError(
+                    f"{path}: the first camera has no time_offset, as the others follow its clock"
+                )
+
+    def open_further(self, options: RecordingOptions) -> dict[str, Recording]:
+        parent, further = find_file(self._folder, FURTHER), dict[str, Recording]()
+        for folder in sorted(parent.iterdir()) if parent and parent.is_dir() else ():
+            if not (folder.is_dir() and find_file(folder, FRAMES)):
+                continue
+            try:
+                check_camera_name(source := folder.name.lower())
+            except InputError as error:
+                raise InputError(f"{folder}: {error}") from error
+            recording = SequenceRecording(folder, RecordingOptions(use_laser=False, use_imu=False), True)
+            if recording.frame_count:
+                further[source] = recording
+            else:
+                self.notes.append(f"{folder / FRAMES} lists no frames")
+        for sensor in self._sensors if further else ():
+            sensor.backlog = sys.maxsize  # the other cameras go on through a gap in ours
+        return further
 
     def _stored(self) -> Iterator[Stored]:
         def readings_until(stamp_ns: int) -> Iterator[RangeReading | ImuSample]:
@@ -80,27 +110,44 @@ class SequenceWriter(Output):
     """Every row is flushed and follows its image, so an interrupted run leaves a shorter, valid sequence.
 
     With `resume`, rows are added to what the folder holds; `frame_count` says how far that got.
+    `mountings` are body_from_camera by `Frame.source`; each further camera needs one.
     """
 
     def __init__(
-        self, folder: Path, camera: Camera, laser: Laser | None, resume: bool = False, compress: bool = False
+        self,
+        folder: Path,
+        camera: Camera,
+        laser: Laser | None,
+        resume: bool = False,
+        compress: bool = False,
+        mountings: Mapping[str, Pose] | None = None,
     ) -> None:
-        taken = [name for name in (CAMERA, LASER, TRUTH, "images", *COLUMNS) if (folder / name).exists()]
+        taken = [
+            name
+            for name in (CAMERA, LASER, TRUTH, "images", *COLUMNS, MOUNTING, FURTHER)
+            if (folder / name).exists()
+        ]
         if taken and not resume:
             raise InputError(f"{folder / taken[0]} exists already: choose a new folder")
         self._folder, self._camera = folder, camera
         self._png_options = () if compress else UNCOMPRESSED_PNG
         self._files: dict[str, TextIO] = {}
+        self._mountings, self._further = mountings or {}, dict[str, SequenceWriter]()
         super().__init__()
         for name in set(taken) & {TRUTH, *COLUMNS}:
             drop_unfinished_line(folder / name)
         write_camera(folder / CAMERA, camera)
         if laser is not None:
             write_laser(folder / LASER, laser)
+        if "" in self._mountings:
+            write_mounting(folder / MOUNTING, self._mountings[""])
         self._append(FRAMES, "")
         self.frame_count = sum(1 for _ in read_table(folder / FRAMES, COLUMNS[FRAMES]))
 
     def add(self, measurement: Measurement) -> None:
+        if isinstance(measurement, Frame) and measurement.source:
+            self._writer_of(measurement).add(replace(measurement, source=""))
+            return
         if isinstance(measurement, Frame):
             table, cells = FRAMES, [self._write_image(measurement)]
         elif isinstance(measurement, RangeReading):
@@ -114,6 +161,13 @@ class SequenceWriter(Output):
 
     def add_truth(self, stamp_ns: int, pose: Pose) -> None:
         self._append(TRUTH, tum_line(stamp_ns, pose))
+
+    def _writer_of(self, frame: Frame) -> "SequenceWriter":
+        if (source := frame.source) not in self._further:
+            folder, mountings = self._folder / FURTHER / source, {"": self._mountings[source]}
+            writer = SequenceWriter(folder, frame.camera, None, True, not self._png_options, mountings)
+            self._further[source] = self._stack.enter_context(writer)
+        return self._further[source]
 
     def _write_image(self, frame: Frame) -> str:
         if frame.camera != self._camera:
@@ -154,7 +208,7 @@ class _SensorTable:
         self._order = np.argsort(stamps, kind="stable")
         self._stamps = np.asarray(stamps)[self._order]
         self._values = np.reshape(values, (len(stamps), len(columns) - 1))
-        self._make = make
+        self._make, self.backlog = make, MAX_READINGS_PER_FRAME
         self.rewind()
 
     def rewind(self) -> None:
@@ -164,7 +218,7 @@ class _SensorTable:
         end = int(np.searchsorted(self._stamps, stamp_ns, "right"))
         if self._previous_end < end < self._given:  # one early stamp is a glitch; two, a clock that went back
             self._given = self._previous_end
-        rows = range(max(self._given, end - MAX_READINGS_PER_FRAME), end)
+        rows = range(max(self._given, end - self.backlog), end)
         self._given, self._previous_end = max(self._given, end), end
         return [self._make(int(self._stamps[row]), self._values[self._order[row]]) for row in rows]
 
