@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.integrity.agreement import RARE, agree
+from lbc_pose.estimation.integrity.agreement import RARE, agree, vagueness
 from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.results import Estimate, Hint, LastingError, Track
 from lbc_pose.estimation.states import Cause, Objection
@@ -82,7 +82,7 @@ class Rig:
         self.lead = FIRST
         self._heard_ns: dict[str, int] = {}
         self._trusted: dict[str, Track] = {}  # each camera's newest, in its own frame
-        self._sizes: dict[str, float] = {}  # their variances, in squares of the alert limits
+        self._vagueness: dict[str, float] = {}  # of those, with their mountings'
         self._disputes: dict[frozenset[str], int] = {}  # the stamp of each pair's last comparison, if failed
 
     def take(self, track: Track) -> Track | None:
@@ -98,18 +98,18 @@ class Rig:
             if track.glimpsed and source == self.lead:
                 return None if others else self._place(track, None)
             self._trusted.pop(source, None)
-            telling = any(self._sizes[name] < TELLING or name == self.lead for name in others)
+            telling = any(self._is_telling(self._trusted[name]) or name == self.lead for name in others)
             return None if telling or source != self._spokesman(stamp_ns) else self._place(track, None)
         before = self._trusted[source] if self._is_sound(source, stamp_ns) else None
         before = before if before and before.stamp_ns < stamp_ns else None
         placed, self._trusted[source] = self._place(track, before), track
-        size = self._sizes[source] = self._size(placed)
+        self._vagueness[source] = vagueness(total_covariance(placed))
         for other in others:
-            if before and max(size, self._sizes[other]) < TELLING:
+            if before and self._is_telling(track) and self._is_telling(self._trusted[other]):
                 self._compare(before, track, self._trusted[other])
         if dispute := self._dispute(stamp_ns):
             return replace(placed, trusted=False, reason=dispute.reason, cause=dispute.cause)
-        if self.lead not in others or size < SURER * self._sizes[self.lead]:
+        if self.lead not in others or self._vagueness[source] < SURER * self._vagueness[self.lead]:
             self.lead = source
         return placed if source == self.lead else None
 
@@ -182,10 +182,10 @@ class Rig:
                 return Objection(Cause.CAMERAS, f"two cameras disagree, {names}: check their mountings")
         return None
 
-    def _size(self, track: Track) -> float:
+    def _is_telling(self, track: Track) -> bool:
         assert track.pose
         limits = self._limits.translation(track.pose.distance), self._limits.rotation(track.pose.distance)
-        return float(total_covariance(track).diagonal() @ np.repeat(limits, 3) ** -2)
+        return bool(total_covariance(track).diagonal() @ np.repeat(limits, 3) ** -2 < TELLING)
 
 
 def total_covariance(track: Track) -> np.ndarray:

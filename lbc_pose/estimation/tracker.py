@@ -16,7 +16,7 @@ from lbc_pose.estimation.cues.region import RegionCue
 from lbc_pose.estimation.cues.texture import Anchor, Carried, carry, is_low
 from lbc_pose.estimation.fit import Errors, Fit, Fitter, Start
 from lbc_pose.estimation.follower import BUDGET, Follower
-from lbc_pose.estimation.integrity.agreement import agree
+from lbc_pose.estimation.integrity.agreement import agree, vagueness
 from lbc_pose.estimation.integrity.frames import BACKWARDS, FrameCheck
 from lbc_pose.estimation.integrity.identity import Identity, Sighting
 from lbc_pose.estimation.model import Model
@@ -160,8 +160,9 @@ class Tracker:
         pose = hint.pose.stepped(hint.twist, (frame.stamp_ns - hint.stamp_ns) / NS_PER_S)
         followed = now in (OBSCURED, PARTLY_HIDDEN)
         if isinstance(now, Fit):
-            agrees = agree(now.pose, pose, hint.covariance + self._errors.by_pose[:, :6])
-            followed = self._identity.hear_other_camera(agrees)
+            own = self._errors.by_pose[:, :6]
+            agrees = agree(now.pose, pose, hint.covariance + own)
+            followed = self._identity.hear_other_camera(agrees, vagueness(hint.covariance) < vagueness(own))
         if not followed and abs(frame.stamp_ns - self._hinted_ns) > RESUME_NS:
             self._hinted_ns = frame.stamp_ns
             if self._shows_ship(fit := self._follower.acquire(frame, pose)):

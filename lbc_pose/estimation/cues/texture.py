@@ -13,7 +13,7 @@ import numpy as np
 
 from lbc_pose.estimation import unknowns as un
 from lbc_pose.estimation.fit import Errors, Fit
-from lbc_pose.estimation.integrity.agreement import agree
+from lbc_pose.estimation.integrity.agreement import agree, vagueness
 from lbc_pose.estimation.lines import JACOBIAN_ROWS, LINE_SIZE, NORMAL_U, NORMAL_V, U, V, project_lines
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
@@ -28,7 +28,6 @@ FEWEST_MATCHES, INLIER_SIGMAS = 20, 3.0
 MATCH_SIGMA = 0.3  # cells, with what a deck that is not quite flat adds
 LENIENCIES = (40.0, 12.0, 4.0, 1.5, 1.0, 1.0)
 MOST_ZOOM, LEAST_OVERLAP = 1.4, 0.6  # before the next frame becomes the anchor
-IMPORTANCE = np.repeat([1.0, 4.0], 3)  # of variances: a turn counts as the shift that it makes 2 m away
 # A state is the pose's step, the frame's wobble, and then the camera's errors, which both frames share.
 KEPT = np.r_[:6, un.WOBBLE : un.RIM]
 OWN, SIZE = 6 + un.LASTING - un.WOBBLE, len(KEPT)
@@ -72,8 +71,8 @@ class Carried(NamedTuple):
 
     def yields_to(self, pose: Pose, covariance: np.ndarray) -> bool:
         """Whether that pose agrees with this one, and is surer."""
-        surer = IMPORTANCE @ covariance.diagonal() < IMPORTANCE @ self.covariance.diagonal()
-        return bool(surer) and agree(pose, self.pose, covariance + self.covariance)
+        surer = vagueness(covariance) < vagueness(self.covariance)
+        return surer and agree(pose, self.pose, covariance + self.covariance)
 
 
 def is_low(pose: Pose, ship: Ship) -> bool:

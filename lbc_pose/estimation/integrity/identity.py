@@ -80,10 +80,10 @@ class Identity:
     def see(self, pose: Pose) -> None:
         self._views = min(self._views + self._novelty.of(pose), MOST_VIEWS)
 
-    def hear_other_camera(self, agrees: bool) -> bool:
+    def hear_other_camera(self, agrees: bool, is_surer: bool) -> bool:
         """Whether the track is still worth following."""
         self._vouched = agrees
-        if not (agrees or self._earned):
+        if is_surer and not (agrees or self._earned):
             self.confirmed = self.stands = False
         return agrees or self.confirmed
 
