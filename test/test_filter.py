@@ -50,6 +50,14 @@ def test_filtering_beats_single_frames_within_its_covariance(flown):
     assert np.mean([nees(estimate.pose, estimate.covariance, truth) for estimate, (_, truth) in pairs]) < 4.5
 
 
+def test_a_prediction_stands_in_for_one_partly_hidden_frame_and_no_more(flown):
+    hidden = [Track(track.stamp_ns, False, "hidden", cause=Cause.OBSCURED) for track, _ in flown[30:32]]
+    before = [track for track, _ in flown[:30]]
+    first, second = fed([*before, *(replace(track, glimpsed=True) for track in hidden)])[1][-2:]
+    assert first.valid and max(nees(first.pose, first.covariance, flown[30][1])) < 16 and not second.valid
+    assert not fed([*before, hidden[0]])[1][-1].valid
+
+
 def test_order_of_arrival_does_not_matter(flown):
     tracks = [track for track, _ in flown[:30]]
     shuffled = [*tracks[:10], *tracks[11:15], tracks[10], *tracks[15:]]

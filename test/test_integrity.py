@@ -138,6 +138,18 @@ def test_asking_again_about_one_view_does_not_wear_the_test_down(ship):
         assert not identity.confirmed
 
 
+@pytest.mark.parametrize(("ship_length", "found", "kept"), [(1e4, 0, True), (1e4, 1, False), (1.0, 0, False)])
+def test_close_to_a_well_known_ship_only_misplaced_landmarks_count_against_it(ship, ship_length, found, kept):
+    identity = Identity(0, ship_length)
+    for zoom in np.geomspace(1, 30, 30):
+        identity.see(Pose(POSE.rotation, zoom * POSE.translation))
+    identity.check(1, landmarks_seen(ship, 24), POSE)
+    for stamp_ns in range(2, 12):
+        missed = Sighting(ship, np.empty((0, 4)), CAMERA, 0.1)
+        identity.check(stamp_ns, landmarks_seen(ship, 0) if found else missed, POSE)
+    assert identity.confirmed is kept
+
+
 def test_an_answer_counts_once_and_only_if_it_was_asked_for():
     acquisition, image = Acquisition(), np.zeros((1024, 1280, 3), np.uint8)
     frames = [Frame(index * 10_000_000, image, CAMERA) for index in range(90)]

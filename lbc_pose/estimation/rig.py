@@ -97,9 +97,9 @@ class Rig:
         if not track.trusted:
             if track.glimpsed and source == self.lead:
                 return None if others else self._place(track, None)
-            self._trusted.pop(source, None)
+            speaks = self._trusted.pop(source, None) or source == self._spokesman(stamp_ns)
             telling = any(self._is_telling(self._trusted[name]) or name == self.lead for name in others)
-            return None if telling or source != self._spokesman(stamp_ns) else self._place(track, None)
+            return self._place(track, None) if speaks and not telling else None
         before = self._trusted[source] if self._is_sound(source, stamp_ns) else None
         before = before if before and before.stamp_ns < stamp_ns else None
         placed, self._trusted[source] = self._place(track, before), track

@@ -15,6 +15,8 @@ SIDE, NODE_CELLS = 320, 16  # cells across the image, and between the nodes at w
 PATCH, LEVELS = (15, 15), 3
 LEAST_DEPRESSION = math.sin(math.radians(12.0))  # flatter, the grain is smeared beyond use
 GREY_LEVELS = 48  # for one sigma of local contrast
+STRAY = 1.5  # cells
+LEAST_FOUND = 0.4  # of the patches; fewer may all be of the airframe, over a deck that shows nothing
 LIKENESS = 0.4  # the least correlation of a match; patches of unrelated grain reach 0.2
 
 
@@ -43,7 +45,7 @@ def find_again(
     window, shape = new.window, (*grid.shape[:2], 2)
     cells = window.from_image(camera.project(old_pose.apply(grid.reshape(-1, 3)))).reshape(shape)
     inside = ((cells > PATCH[0] / 2) & (cells < np.subtract(old.image.shape[::-1], PATCH[0] / 2))).all(axis=2)
-    chosen = wanted & inside
+    chosen = np.pad((wanted & inside)[1:-1, 1:-1], 1)  # beyond the outer nodes the warp is not known
     chosen[1::2, ::2] = chosen[::2, 1::2] = False  # so that no two patches overlap, however they are scaled
     if not chosen.any():
         return np.empty((0, 3)), np.empty((0, 2))
@@ -52,6 +54,12 @@ def find_again(
     starts = _nodes(window)[chosen].astype(np.float32)
     ends, found, _ = cv2.calcOpticalFlowPyrLK(expected, new.image, starts, None, None, None, PATCH, LEVELS)  # type: ignore[call-overload]
     kept = (found[:, 0] > 0) & (_likeness(expected, starts, new.image, ends) > LIKENESS)
+    if kept.sum() >= 4:  # legs and the aircraft's shadow move otherwise than the deck
+        rays = [camera.unproject(window.to_image(each[kept]))[:, :2] for each in (starts, ends)]
+        kept[kept] = (
+            cv2.findHomography(rays[0], rays[1], cv2.RANSAC, STRAY * window.cell / camera.fx)[1][:, 0] > 0
+        )
+    kept &= kept.mean() > LEAST_FOUND
     return grid[chosen][kept], window.to_image(ends[kept].astype(float))
 
 

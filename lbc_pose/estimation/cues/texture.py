@@ -26,7 +26,7 @@ HIGHEST = 3.0  # metres above the deck; higher up, its edges are in view and its
 FLAT = 0.05  # metres from the spot's height, within which a surface is the deck
 FEWEST_MATCHES, INLIER_SIGMAS = 20, 3.0
 MATCH_SIGMA = 0.3  # cells, with what a deck that is not quite flat adds
-LENIENCIES = (40.0, 12.0, 4.0, 1.5, 1.0, 1.0)
+LENIENCIES = (100.0, 2.0, 1.0, 1.0)
 MOST_ZOOM, LEAST_OVERLAP = 1.4, 0.6  # before the next frame becomes the anchor
 # A state is the pose's step, the frame's wobble, and then the camera's errors, which both frames share.
 KEPT = np.r_[:6, un.WOBBLE : un.RIM]
@@ -106,7 +106,7 @@ def carry(ship: Ship, anchor: Anchor, frame: Frame, expected: Pose, twist: np.nd
         pose = pose.stepped(solution[SIZE : SIZE + 6])
         solution[SIZE : SIZE + 6] = 0.0
     inliers = np.count_nonzero(squares < INLIER_SIGMAS**2)
-    if inliers < max(FEWEST_MATCHES, len(points) / 2):
+    if inliers < FEWEST_MATCHES:
         return None
     covariance = np.linalg.inv(information)
     gain = np.linalg.solve(covariance[:6, :6], covariance[:6, SIZE : SIZE + 6])
