@@ -14,6 +14,7 @@ from lbc_pose.cli.options import add_settings, given_settings
 from lbc_pose.errors import InputError
 from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
 from lbc_pose.evaluation.benchmark.plan import Plan
+from lbc_pose.resources import bundled_ship
 from lbc_pose.settings import setting
 from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
@@ -22,6 +23,7 @@ class Benchmark(NamedTuple):
     module: str
     seeds: int
     summary: str
+    ship: str = ""  # a bundled one, in place of the default
 
 
 PUBLISHED = {
@@ -34,7 +36,10 @@ PUBLISHED = {
     "deck": Benchmark("deck", 5, "the deck's forecast and landing window, and the ship's velocity"),
     "speed": Benchmark("speed", 1, "time a frame, start-up and memory"),
 }
-BENCHMARKS = PUBLISHED | {"ship": Benchmark("accuracy", 3, "the accuracy cases, scaled to your own ship")}
+BENCHMARKS = PUBLISHED | {
+    "ship": Benchmark("accuracy", 3, "the accuracy cases, scaled to your own ship"),
+    "landing": Benchmark("landing", 100, "a multirotor's landings, in closed loop", "small_ship"),
+}
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Extent:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(dest="benchmark", required=True)
     summaries = {name: benchmark.summary for name, benchmark in BENCHMARKS.items()}
-    for name, summary in (summaries | {"all": "every published table but `topics`"}).items():
+    for name, summary in (summaries | {"all": "every published table but `landing` and `topics`"}).items():
         command = commands.add_parser(name, help=summary, description=summary)
         add_settings(command, Extent, show_defaults=False)
         command.add_argument("--out", type=Path, default=Path("out/benchmark"), help="default: %(default)s")
@@ -90,7 +95,9 @@ def _run_one(name: str, extent: Extent, arguments: argparse.Namespace) -> Outcom
     benchmark, started = BENCHMARKS[name], time.monotonic()
     seeds = range(extent.first_seed, extent.first_seed + (extent.seeds or benchmark.seeds))
     only = tuple(vars(arguments).get("only") or ())
-    plan = Plan(seeds, arguments.ship, arguments.data, extent.jobs, only, extent.seconds or None)
+    ship = arguments.ship or (bundled_ship(benchmark.ship) if benchmark.ship else None)
+    plan = Plan(seeds, ship, arguments.data, extent.jobs, only, extent.seconds or None)
+    plan = replace(plan, published_seeds=not extent.seeds)
     if arguments.world:
         plan = replace(plan, world=arguments.world, other_worlds=False)
     outcome = importlib.import_module(f"lbc_pose.evaluation.benchmark.{benchmark.module}").run(plan)

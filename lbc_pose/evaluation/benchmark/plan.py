@@ -29,6 +29,7 @@ class Plan:
     seconds: float | None = None  # of each approach, in place of the benchmark's own length
     world: str = "ordinary"
     other_worlds: bool = True  # whether a table with targets for several worlds flies them all
+    published_seeds: bool = False  # whether a case may take fewer of `seeds`, as published
 
     @property
     def ship(self) -> Ship:
@@ -45,6 +46,9 @@ class Plan:
     def data_files(self, folder: str, *suffixes: str) -> list[Path]:
         found = (self.data / folder).rglob("*") if self.data else ()
         return sorted(path for path in found if path.suffix.lower() in suffixes)
+
+    def seeds_for(self, published: int) -> range:
+        return self.seeds[:published] if self.published_seeds else self.seeds
 
     def chosen(self, names: Iterable[str]) -> list[str]:
         """The cases whose names contain one of the `only` texts."""

@@ -1,5 +1,7 @@
 """The shape of a quadcopter 1.5 m across its rotors, in the body frame, and how its cameras see it."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -26,6 +28,10 @@ def _ring(middle: np.ndarray, radius: float, count: int) -> np.ndarray:
 
 
 RIM = _ring(HUBS[0, 2] * UP, np.hypot(*HUBS[0, :2]) + ROTOR_RADIUS, 8)  # round the rotors' tips
+DIMENSIONS: dict[str, Any] = {  # as its user would give them to the guidance
+    "aircraft_radius": round(float(np.hypot(*RIM[0, :2])), 2),
+    "gear_height": STANDING_HEIGHT,
+}
 _LEGS = [np.stack([_ring(foot, 0.012, 6), _ring(foot * (0.3, 0.4, 0), 0.012, 6)]) for foot in FEET]
 _PADS = [np.stack([_ring(foot, 0.03, 8), _ring(foot + 0.03 * UP, 0.02, 8)]) for foot in FEET]
 _ARMS = [np.stack([_ring(np.zeros(3), 0.025, 6), _ring(hub, 0.035, 6)]) for hub in HUBS]

@@ -8,9 +8,11 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import BODY_FROM_OPTICAL, Pose
 from lbc_pose.geometry.rotation import rotation_from_euler
 from lbc_pose.measurements import Laser
+from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.scenario import Scenario
 
 LASER_POSITION = np.array([-0.06, 0.05, -0.07])  # in the body frame
+LANDING_RANGE, LANDING_SHIP_LENGTHS = 32.0, 1.1  # at the start of a closed loop: whichever is further
 
 
 @dataclass(frozen=True)
@@ -67,3 +69,9 @@ ROTORCRAFT_SCENARIOS = {
         Camera.pinhole(640, 480, 600.0), mounted(0.18, 28.0), FurtherCamera("down", WIDE, mounted(0.04, 90.0))
     ),
 }
+
+
+def for_landing(scenario: RotorcraftScenario, ship: Ship) -> RotorcraftScenario:
+    """Short and cheap to render, for a closed loop. The rates are those that we ask of an autopilot."""
+    start_range = max(LANDING_RANGE, LANDING_SHIP_LENGTHS * ship.length)
+    return replace(scenario, start_range=start_range, draft=True, imu_rate=100.0, motion_rate=50.0)

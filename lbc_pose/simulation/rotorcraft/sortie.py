@@ -24,6 +24,7 @@ from lbc_pose.simulation.rotorcraft.voyage import Voyage
 from lbc_pose.simulation.scene import Renderer
 
 LINK_DELAY = 0.04  # seconds until a set-point acts; so the flight is known for a frame's later rows
+LASER = "the laser"
 BY_STAMP = attrgetter("stamp_ns")
 
 
@@ -58,6 +59,7 @@ class Sortie(OnboardCamera):
         }
         self._motion_times = self._times(scenario.motion_rate, 0.0)
         self._streams = self._timed_streams()
+        self._last: dict[str, Measurement | AircraftMotion] = {}
         if scripted:
             pilot.fly(aircraft, self.frame_time(self.frame_count) + LINK_DELAY + abs(self.errors.laser_clock))
 
@@ -93,23 +95,30 @@ class Sortie(OnboardCamera):
         """
         self.aircraft.fly_until(time_of(stamp_ns) + LINK_DELAY)
         due = []
-        for times, measurements in self._streams:
+        for sensor, (times, measurements) in self._streams.items():
             while times and stamp_of(times[0]) <= stamp_ns:
                 times.popleft()
-                due.append(next(measurements))
+                self._last[sensor] = next(measurements)
+                due.append(self._last[sensor])
         return sorted(due, key=BY_STAMP)
 
-    def _timed_streams(self) -> list[tuple[deque[float], Iterator[Measurement | AircraftMotion]]]:
+    def fail(self, sensor: str, frozen: bool = False) -> None:
+        """LASER, or a camera by its source, falls silent for good. If `frozen`, it repeats itself instead."""
+        times, _ = self._streams.pop(sensor)
+        if frozen and (last := self._last.get(sensor)):
+            self._streams[sensor] = times, (replace(last, stamp_ns=stamp_of(time)) for time in list(times))
+
+    def _timed_streams(self) -> dict[str, tuple[deque[float], Iterator[Measurement | AircraftMotion]]]:
         """When each sensor's measurements are ready. They are made only when asked for."""
         scenario, late = self.scenario, max(-self.errors.laser_clock - LINK_DELAY + 1e-3, 0.0)
         laser_times = self._times(scenario.laser_rate if self.laser else 0.0, self._laser_phase) + late
-        streams: list[tuple[Iterable[float], Iterator[Measurement | AircraftMotion]]] = [
-            (self._times(scenario.imu_rate, 0.0), self.imu_samples()),
-            (self._motion_times, self.motions()),
-            (laser_times, self.ranges()),
-            *(
-                (map(each.frame_time, range(each.frame_count)), each.frames())
-                for each in self.cameras.values()
-            ),
-        ]
-        return [(deque(times), measurements) for times, measurements in streams]
+        streams: dict[str, tuple[Iterable[float], Iterator[Measurement | AircraftMotion]]] = {
+            "the IMU": (self._times(scenario.imu_rate, 0.0), self.imu_samples()),
+            "the navigation": (self._motion_times, self.motions()),
+            LASER: (laser_times, self.ranges()),
+            **{
+                source: (map(each.frame_time, range(each.frame_count)), each.frames())
+                for source, each in self.cameras.items()
+            },
+        }
+        return {sensor: (deque(times), measurements) for sensor, (times, measurements) in streams.items()}
