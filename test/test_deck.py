@@ -6,8 +6,8 @@ import pytest
 
 from lbc_pose.cli.main import main
 from lbc_pose.estimation.deck import voyage
-from lbc_pose.estimation.deck.aircraft import DeadReckoner
 from lbc_pose.estimation.deck.monitor import NO_MOTION, DeckMonitor, DeckSettings
+from lbc_pose.estimation.deck.odometer import Odometer
 from lbc_pose.estimation.deck.report import HORIZONS_S
 from lbc_pose.estimation.deck.spectrum import HERTZ, likelihood_slopes
 from lbc_pose.evaluation.benchmark import deck_course
@@ -112,12 +112,12 @@ def test_motion_on_another_clock_is_named():
 
 
 def test_the_aircraft_is_found_between_and_just_after_its_samples():
-    rng, reckoner = np.random.default_rng(0), DeadReckoner()
+    rng, odometer = np.random.default_rng(0), Odometer()
     first, spin, velocity = exp_rotation(rng.normal(size=3)), *rng.normal(size=(2, 3))
     for tenth in range(5):
-        reckoner.add(AircraftMotion(tenth * 10**8, exp_rotation(spin * tenth / 10) @ first, velocity))
+        odometer.add(AircraftMotion(tenth * 10**8, exp_rotation(spin * tenth / 10) @ first, velocity))
     for time in rng.uniform(0, 0.5, 10):
-        pose, rate, _ = reckoner.at(round(time * NS_PER_S))
+        pose, rate, _ = odometer.at(round(time * NS_PER_S))
         np.testing.assert_allclose(pose.rotation, exp_rotation(spin * time) @ first, atol=1e-7)
         np.testing.assert_allclose([pose.translation, rate], [velocity * time, spin], atol=1e-7)
 

@@ -8,9 +8,9 @@ import pytest
 from point_mass import START_NS, Flight, mounted, small_ship
 
 from lbc_pose.errors import InputError
+from lbc_pose.estimation.deck.odometer import Odometer
 from lbc_pose.estimation.rotorcraft.guidance import RotorcraftGuidance
 from lbc_pose.estimation.rotorcraft.obstacles import Obstacles
-from lbc_pose.estimation.rotorcraft.odometer import Odometer
 from lbc_pose.estimation.rotorcraft.set_point import Phase
 from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 from lbc_pose.geometry.rotation import euler_of, rotation_from_euler
@@ -193,7 +193,7 @@ def test_the_odometer_interpolates_and_outlives_bad_samples():
     for tenths in (0, 1, 1, 0, 2):
         odometer.add(AircraftMotion(START_NS + tenths * 10**8, rotation_from_euler(0, 0, tenths), velocity))
     odometer.add(AircraftMotion(START_NS + 3 * 10**8, np.eye(3), velocity * np.nan))
-    between = odometer.world_from_body(START_NS + 15 * 10**7)
+    between = odometer.at(START_NS + 15 * 10**7).world_from_body
     assert between.translation == pytest.approx([0.3, 0, 0])
     assert euler_of(between.rotation)[2] == pytest.approx(1.5)
-    assert odometer.world_from_body(START_NS + 5 * 10**8) is None
+    assert odometer.at(START_NS + 5 * 10**8) is None

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lbc_pose.estimation.deck.aircraft import DeadReckoner, Reckoning
 from lbc_pose.estimation.deck.forecast import MAX_AGE_S, Forecaster
+from lbc_pose.estimation.deck.odometer import Odometer, Viewpoint
 from lbc_pose.estimation.deck.report import HORIZONS_S, MOTIONS, DeckReport
 from lbc_pose.estimation.deck.voyage import MEAN, RATE, WAVE, WAVE_RATE, Sighting, Voyage
 from lbc_pose.estimation.filter import IMU_CLOCK_SIGMA
@@ -59,7 +59,7 @@ class DeckMonitor:
         self.problem = NO_POSE  # why the last estimate gave no fresh report; empty if it did
         self._settings = settings
         self._attitude_sigmas = np.radians([settings.tilt_sigma_deg] * 2 + [settings.yaw_sigma_deg])
-        self._aircraft = DeadReckoner()
+        self._aircraft = Odometer()
         self._forecaster = Forecaster(settings.velocity_sigma)
         self._voyage: Voyage | None = None
         self._origin_ns = self._seen_ns = 0
@@ -112,7 +112,7 @@ class DeckMonitor:
             spot_velocity[2] = means[0, MOTIONS.index("heave_rate")]
         return report
 
-    def _learn(self, estimate: Estimate, aircraft: Reckoning, seconds: float) -> None:
+    def _learn(self, estimate: Estimate, aircraft: Viewpoint, seconds: float) -> None:
         assert estimate.pose and estimate.covariance is not None
         world_from_camera = aircraft.world_from_body @ self._settings.body_from_camera
         world_from_ship = world_from_camera @ estimate.pose

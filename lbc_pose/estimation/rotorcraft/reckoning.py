@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lbc_pose.estimation.deck.odometer import Odometer
 from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.estimation.results import Estimate, Protection
-from lbc_pose.estimation.rotorcraft.odometer import Odometer
 from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 from lbc_pose.estimation.rotorcraft.spot import HORIZON_S, SpotFilter
 from lbc_pose.geometry.rotation import euler_of
@@ -73,12 +73,12 @@ class Reckoning:
         if estimate.mounting_fault:  # the earlier poses were turned by the same mounting
             self.forget_ship()
         stamp_ns, spot = estimate.stamp_ns, self._spot
-        world_from_body = self.odometer.world_from_body(stamp_ns)
-        self.fault = why_unusable(estimate) or ("" if world_from_body else NO_MOTION)
+        aircraft = self.odometer.at(stamp_ns)
+        self.fault = why_unusable(estimate) or ("" if aircraft else NO_MOTION)
         if self.fault:
             return
-        assert world_from_body and estimate.pose and estimate.protection and self.odometer.latest
-        world_from_ship = world_from_body @ self._settings.body_from_camera @ estimate.pose
+        assert aircraft and estimate.pose and estimate.protection and self.odometer.latest
+        world_from_ship = aircraft.world_from_body @ self._settings.body_from_camera @ estimate.pose
         place = world_from_ship.translation
         if not spot or abs(stamp_ns - spot.stamp_ns) > HORIZON_S * NS_PER_S:
             spot = self._spot = SpotFilter(stamp_ns, place, self.odometer.latest.velocity * LEVEL)
