@@ -139,6 +139,8 @@ class Flight:
             self.heading += (
                 math.remainder(self.set_points[-2].heading - self.heading, math.tau) * STEP_S / 0.5
             )
+        elif self.pilot is None and self.contact:  # disarmed, it has its weight
+            wanted = self.spot_velocity - (0, 0, 1)
         self._gust = self._coloured(self._gust, 2.0)
         asked = np.clip((wanted - self.velocity) / self._lag, -4.0, 4.0)
         self._thrust = self._thrust + (asked - self._thrust) * STEP_S / 0.12

@@ -10,7 +10,9 @@ import numpy as np
 from lbc_pose.estimation.rotorcraft.reckoning import Situation
 from lbc_pose.estimation.rotorcraft.route import limited
 
-VELOCITY_GAIN = 1.3  # more than halves the lag, and what a gust does
+VELOCITY_GAIN = 1.2  # more than halves the lag, and what a gust does
+# Seconds, east, north and up. A multirotor must tilt before it accelerates: without this the loop rings.
+ACCELERATION_GAINS, SMOOTHING_S = np.array([0.2, 0.2, 0.1]), 0.04
 ACCELERATION, LEASH = 1.5, 1.0  # m/s², and m/s from the aircraft's own velocity
 TRIM_GAIN, TRIM_SECONDS, MOST_TRIM = 0.8, 10.0, 0.6
 OBEYED = 0.8  # m/s: a larger error is a manoeuvre or the pilot, and teaches the trim nothing
@@ -21,6 +23,7 @@ class VelocityControl:
     def __init__(self) -> None:
         self._level: np.ndarray | None = None
         self._trim = np.zeros(3)
+        self._smoothed: np.ndarray | None = None  # the aircraft's velocity
 
     def command(self, now: Situation, relative: np.ndarray, seconds: float) -> np.ndarray:
         share = np.interp(now.distance, FOLLOW_WAVES, (1.0, 0.0))
@@ -40,4 +43,11 @@ class VelocityControl:
             )
         else:
             self._trim *= math.exp(-seconds)
-        return coming + wanted + VELOCITY_GAIN * limited(error, LEASH) + self._trim
+        damping = limited(ACCELERATION_GAINS * self._acceleration(now.velocity, seconds), LEASH)
+        return coming + wanted + VELOCITY_GAIN * limited(error, LEASH) + self._trim - damping
+
+    def _acceleration(self, velocity: np.ndarray, seconds: float) -> np.ndarray:
+        smoothed = velocity if self._smoothed is None else self._smoothed
+        acceleration = (velocity - smoothed) / (SMOOTHING_S + seconds)
+        self._smoothed = smoothed + acceleration * seconds
+        return acceleration

@@ -24,11 +24,14 @@ from lbc_pose.ship.model import Ship
 COMMIT_HEIGHT, AIRBORNE_HEIGHT = 0.4, 0.8
 CENTRED, FUNNEL = 0.15, 0.15  # metres from the spot, and more for each metre of height
 MOST_MISS = 0.5  # metres, beyond which even a touchdown is given up
+LAST_CHANCE_HEIGHT, PUSHED_OFF = 0.2, 0.2  # above it, a touchdown that would miss by this is broken off
 PROTECTION_SLOPE = 0.1  # metres more are allowed for each metre from the spot
 FRESH_S = 0.3  # a pose's age
 GAP_S, GAP_S_PER_METRE, LONGEST_GAP_S = 0.6, 0.2, 2.0
 RETRY_S = 2.0  # of good poses
-LONG_WINDOW_S = 3.0  # enough to start down from any height, as forecasts reach little further
+# Enough to start down, and to go on, from any height. Only the touch itself must fall within a window, and a
+# forecast that is sure enough of it comes only on the way.
+STARTING_WINDOW_S, GOING_WINDOW_S = 1.5, 0.9
 CONTACT_S, LANDED_S, DISARMED_S = 0.3, 1.0, 10.0  # for which the aircraft has not sunk
 BLIND_TOUCHDOWN_S, BLIND_HEAVE = 2.5, 1.5
 LONGEST_STEP_S = 0.2
@@ -139,6 +142,8 @@ class RotorcraftGuidance:
         if now.blind_s < FRESH_S:
             if now.height > AIRBORNE_HEIGHT or now.miss > (OVERHEAD if in_contact else MOST_MISS):
                 return None
+            if not in_contact and now.height > LAST_CHANCE_HEIGHT and self._coming_miss(now) > PUSHED_OFF:
+                return None
         elif in_contact:
             if self._stopped_s > DISARMED_S or abs(now.height) > BLIND_HEAVE:
                 return Phase.IDLE, ON_DECK
@@ -155,8 +160,8 @@ class RotorcraftGuidance:
         """Going on takes less than starting, so that the phase does not flicker."""
         if now.window_s is None:
             return "there is no report of the deck's motion"
-        needed_s = min(self._route.seconds_to_land(now), LONG_WINDOW_S)
-        if now.window_s <= max(needed_s / 2 if descending else needed_s, 0.0):
+        needed_s = min(self._route.seconds_to_land(now), GOING_WINDOW_S if descending else STARTING_WINDOW_S)
+        if now.window_s <= max(needed_s, 0.0):
             return "waiting for a landing window"
         if now.miss + now.level_protection > self._room:
             return "the position is too uncertain for the room around the spot"
@@ -169,12 +174,16 @@ class RotorcraftGuidance:
 
     def _is_ready(self, now: Situation) -> bool:
         """Whether it is seen to be over the spot, and will still be once a set-point takes effect."""
+        return now.blind_s < FRESH_S and max(now.miss, self._coming_miss(now)) < self._funnel(now)
+
+    def _coming_miss(self, now: Situation) -> float:
         coming = now.offset + (now.velocity - now.spot_velocity) * self._settings.velocity_lag_s
-        return now.blind_s < FRESH_S and max(now.miss, math.hypot(*coming[:2])) < self._funnel(now)
+        return math.hypot(*coming[:2])
 
     def _velocity(self, now: Situation, phase: Phase, seconds: float) -> np.ndarray:
         if phase is Phase.WAVE_OFF:
-            return now.ship_velocity + self._route.retreat(now)
+            rise = max(now.spot_velocity[2], 0.0) * (now.height < self._settings.hold_height)  # of the deck
+            return now.ship_velocity + self._route.retreat(now) + (0.0, 0.0, rise)
         if phase is Phase.TOUCHDOWN and self._stopped_s > LANDED_S:  # pulling sideways could tip it over
             return now.velocity - (0.0, 0.0, self._settings.touchdown_speed)
         if phase in (Phase.APPROACH, Phase.HOLD):

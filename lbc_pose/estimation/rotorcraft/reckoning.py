@@ -16,7 +16,7 @@ from lbc_pose.measurements import NS_PER_S
 NO_POSE = "no pose has come"
 NO_MOTION = "the aircraft's attitude and velocity are missing, or on another clock"
 STALE_REPORT_S = 1.0
-SCATTER_METRES, SCATTER_SHARE = 0.01, 0.015  # of a pose turned into the world
+SCATTER_METRES, SCATTER_SHARE = 0.01, 0.01  # of a pose turned into the world
 LEVEL = np.array([1.0, 1.0, 0.0])
 
 

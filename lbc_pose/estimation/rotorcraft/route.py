@@ -8,7 +8,7 @@ from lbc_pose.estimation.rotorcraft.obstacles import Obstacles
 from lbc_pose.estimation.rotorcraft.reckoning import Situation
 from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 
-LEVEL_GAIN, VERTICAL_GAIN = 1.6, 1.0  # m/s for each metre
+LEVEL_GAIN, VERTICAL_GAIN = 1.8, 1.0  # m/s for each metre
 BRAKING = 0.6  # m/s², gentle, as the camera tilts with the airframe
 CLIMB_SPEED, SINK_SPEED, RETREAT_SPEED = 2.0, 1.2, 2.0
 FLARE = 0.4  # m/s of sink for each metre of height

@@ -15,7 +15,7 @@ from lbc_pose.evaluation.benchmark.scores import Run
 from lbc_pose.evaluation.referee import Landing, Referee
 from lbc_pose.measurements import AircraftMotion, Frame, ImuSample, RangeReading
 from lbc_pose.simulation.approach import START_NS, time_of
-from lbc_pose.simulation.rotorcraft.airframe import DIMENSIONS
+from lbc_pose.simulation.rotorcraft.airframe import DECK_LIMITS, DIMENSIONS
 from lbc_pose.simulation.rotorcraft.controls import Controls
 from lbc_pose.simulation.rotorcraft.mavlink import MavlinkEnd
 from lbc_pose.simulation.rotorcraft.sortie import Sortie
@@ -41,7 +41,7 @@ class ClosedLoop:
     def __init__(self, sortie: Sortie, estimator: Estimator, run: Run) -> None:
         self.sortie, self.now_ns, self.referee = sortie, START_NS, Referee(sortie)
         self._estimator, self._run, mounting = estimator, run, sortie.body_from_camera
-        self._monitor = DeckMonitor(DeckSettings(body_from_camera=mounting))
+        self._monitor = DeckMonitor(DeckSettings(**DECK_LIMITS, body_from_camera=mounting))
         self._landing = LandingGuidance(GuidanceSettings(body_from_camera=mounting))
         settings = RotorcraftSettings(**DIMENSIONS, body_from_camera=mounting)
         self._guidance = RotorcraftGuidance(sortie.ship, settings)

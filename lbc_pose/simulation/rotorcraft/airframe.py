@@ -32,6 +32,7 @@ DIMENSIONS: dict[str, Any] = {  # as its user would give them to the guidance
     "aircraft_radius": round(float(np.hypot(*RIM[0, :2])), 2),
     "gear_height": STANDING_HEIGHT,
 }
+DECK_LIMITS: dict[str, Any] = {"max_heave_rate": 2.0}  # half of the speed at which it can climb and sink
 _LEGS = [np.stack([_ring(foot, 0.012, 6), _ring(foot * (0.3, 0.4, 0), 0.012, 6)]) for foot in FEET]
 _PADS = [np.stack([_ring(foot, 0.03, 8), _ring(foot + 0.03 * UP, 0.02, 8)]) for foot in FEET]
 _ARMS = [np.stack([_ring(np.zeros(3), 0.025, 6), _ring(hub, 0.035, 6)]) for hub in HUBS]

@@ -1,5 +1,8 @@
 """A ship under way and turning, and the wind that it sails in."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 
 from lbc_pose.geometry.pose import Pose
@@ -36,6 +39,7 @@ class Voyage:
         self._pivot = np.append((low + high)[:2] / 2, ship.waterline_z)
         self._deck = -ship.waterline_z * UP
         self.deck_motion = deck_motion or Seaway(rng, sea, ship.length, high[1] - low[1], self.speed, off_bow)
+        self.earth_from_ship = lru_cache(64)(self._earth_from_ship)  # every sensor asks for the same times
 
     def heading(self, time: float) -> float:
         """Of the bow, anticlockwise from east. The spot travels the way that the bow points."""
@@ -46,12 +50,13 @@ class Voyage:
         return self.speed * _level(self.heading(time))
 
     def earth_from_calm_ship(self, time: float) -> Pose:
-        chord = self.speed * time * np.sinc(self.turn_rate * time / (2 * np.pi))
+        half_turn = self.turn_rate * time / 2
+        chord = self.speed * time * (math.sin(half_turn) / half_turn if half_turn else 1.0)
         return Pose(
             exp_rotation(self.heading(time) * UP), chord * _level(self.heading(time / 2)) + self._deck
         )
 
-    def earth_from_ship(self, time: float) -> Pose:
+    def _earth_from_ship(self, time: float) -> Pose:
         roll, pitch, heave = self.deck_motion(time)
         tilt = rotation_from_euler(roll, pitch, 0.0)
         return self.earth_from_calm_ship(time) @ Pose(tilt, self._pivot - tilt @ self._pivot + heave * UP)
