@@ -10,7 +10,7 @@ from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 
 LEVEL_GAIN, VERTICAL_GAIN = 1.8, 1.0  # m/s for each metre
 BRAKING = 0.6  # m/s², gentle, as the camera tilts with the airframe
-CLIMB_SPEED, SINK_SPEED, RETREAT_SPEED = 2.0, 1.2, 2.0
+CLIMB_SPEED, SINK_SPEED, RETREAT_SPEED = 2.0, 1.5, 2.0
 FLARE = 0.4  # m/s of sink for each metre of height
 LOOK_AHEAD_S = 4.0
 SHALLOWEST, STEEPEST = math.radians(10), math.radians(70)  # of the approach; a steeper camera looks down

@@ -72,6 +72,8 @@ ROTORCRAFT_SCENARIOS = {
 
 
 def for_landing(scenario: RotorcraftScenario, ship: Ship) -> RotorcraftScenario:
-    """Short and cheap to render, for a closed loop. The rates are those that we ask of an autopilot."""
+    """Short and cheap to render, for a closed loop. The autopilot's rates are those that we ask for."""
     start_range = max(LANDING_RANGE, LANDING_SHIP_LENGTHS * ship.length)
-    return replace(scenario, start_range=start_range, draft=True, imu_rate=100.0, motion_rate=50.0)
+    return replace(
+        scenario, start_range=start_range, draft=True, frame_rate=15.0, imu_rate=100.0, motion_rate=50.0
+    )
