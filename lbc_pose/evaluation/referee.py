@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.rotorcraft.set_point import Phase, SetPoint
@@ -38,6 +39,22 @@ class Landing:
     blind_s: float  # in the air, since the first valid pose
     wave_offs: int
     reason: str  # the guidance's last, for waiting or waving off
+
+    def __str__(self) -> str:
+        touch = f", {self.miss:.2f} m from the spot, sinking at {self.sink:.2f} m/s"
+        detail = touch if self.ending is Ending.LANDED else self.reason and f": {self.reason}"
+        return f"{self.ending} after {self.seconds:.1f} s{detail}"
+
+    def summary(self) -> dict[str, Any]:
+        """For JSON, which has no NaN."""
+        figures = {
+            "seconds": self.seconds,
+            "miss_m": self.miss,
+            "sink_m_s": self.sink,
+            "blind_s": self.blind_s,
+        }
+        known = {name: None if math.isnan(value) else round(value, 3) for name, value in figures.items()}
+        return {"outcome": self.ending.value, **known, "wave_offs": self.wave_offs, "reason": self.reason}
 
 
 class Referee:

@@ -47,7 +47,8 @@ def statistics(values: np.ndarray) -> dict[str, float] | None:
 def headlines(summary: dict[str, Any]) -> list[tuple[str, str]]:
     """(label, value) pairs, most important first."""
     share = f"{100 * summary['valid_share']:.1f} %"
-    lines = [("Valid frames", f"{summary['valid_frames']} of {summary['frames']} ({share})")]
+    lines = _landing_lines(summary["landing"]) if "landing" in summary else []
+    lines.append(("Valid frames", f"{summary['valid_frames']} of {summary['frames']} ({share})"))
     if summary["scored_frames"]:
         lines += [
             ("Misleading poses", str(summary["misleading_frames"])),
@@ -59,6 +60,18 @@ def headlines(summary: dict[str, Any]) -> list[tuple[str, str]]:
     if summary["ms"]:
         lines.append(("Median time a frame", f"{summary['ms']['median']:.2f} ms"))
     return lines
+
+
+def _landing_lines(landing: dict[str, Any]) -> list[tuple[str, str]]:
+    lines = [("Outcome", f"{landing['outcome']} after {landing['seconds']:.1f} s")]
+    for label, name, unit in (
+        ("Miss", "miss_m", "m"),
+        ("Sink rate against the deck", "sink_m_s", "m/s"),
+        ("Flown blind", "blind_s", "s"),
+    ):
+        if landing[name] is not None:
+            lines.append((label, f"{landing[name]:.2f} {unit}"))
+    return [*lines, ("Wave-offs", str(landing["wave_offs"]))]
 
 
 def summary_text(summary: dict[str, Any]) -> str:

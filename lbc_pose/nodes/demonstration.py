@@ -8,6 +8,7 @@ from tqdm import tqdm
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.guidance import Guidance
 from lbc_pose.estimation.results import Estimate
+from lbc_pose.evaluation.referee import Landing
 from lbc_pose.evaluation.report import RunReport
 from lbc_pose.measurements import NS_PER_S, Frame
 from lbc_pose.nodes import topics
@@ -32,14 +33,15 @@ def demonstrate(options: SimulationOptions, out_dir: Path) -> dict[str, Any]:
             snapshots[frame.stamp_ns] = frame
 
     source = f"simulated {options.scenario} approach, seed {options.seed}, through the ROS graph"
-    with RunReport(out_dir, Ship.load(options.ship), source) as report:
+    ship = Ship.load(graph.parameters["region_tracker"].get("ship"))
+    with RunReport(out_dir, ship, source) as report:
         with (out_dir / "nodes.log").open("w") as log, observed(graph, log) as run:
             observer = run.observer
             frames = FrameInput(observer, keep, image=topics.DETECTOR_IMAGE, info=topics.DETECTOR_CAMERA_INFO)
             frames.info.connect([])
             frames.images.connect([])
             estimates, guidance = observer.collect(topics.ESTIMATE), observer.collect(topics.GUIDANCE_RECORD)
-            truths = observer.collect(topics.TRUTH)
+            truths, landings = observer.collect(topics.TRUTH), observer.collect(topics.LANDING)
             status = run.spin(until=lambda: truths)
             if status is None:
                 with tqdm(desc="Flying", unit=" frames", disable=None, leave=False) as progress:
@@ -64,6 +66,10 @@ def demonstrate(options: SimulationOptions, out_dir: Path) -> dict[str, Any]:
                 truth and pose_from(truth.pose.position, truth.pose.orientation),
                 snapshots.get(stamp_ns),
             )
+        for _, message in landings:
+            landing = read_record(Landing, message).value
+            report.summary["landing"] = landing.summary()
+            report.notes += [str(landing)] if landing.reason else []
         duration_s = max(max(truth_at) - min(truth_at), 1) / NS_PER_S
         report.summary["topics"] = {
             "images": len(truths),

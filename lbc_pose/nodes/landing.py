@@ -13,8 +13,9 @@ from lbc_pose.nodes.further_cameras import recorded_cameras, with_chains, with_l
 from lbc_pose.nodes.graph import Graph, GraphOptions, camera_remappings
 from lbc_pose.nodes.node_settings import LANDING_NODES, CameraNodeSettings
 from lbc_pose.nodes.shared_settings import recorded_mounting
+from lbc_pose.nodes.simulated_landing import aircraft_parameters, with_simulator
+from lbc_pose.nodes.sources import CLOSED_LOOP, GRAPH_SCENARIOS
 from lbc_pose.settings import limits_of, setting
-from lbc_pose.simulation.scenario import SCENARIOS
 from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 SENSORS = ("camera", "range_finder")
@@ -59,7 +60,7 @@ class PlaybackOptions(LandingOptions):
 
 @dataclass(frozen=True)
 class SimulationOptions(PlaybackOptions):
-    scenario: str = setting("reference", "The approach to fly", choices=SCENARIOS)
+    scenario: str = setting("reference", "The approach to fly", choices=GRAPH_SCENARIOS)
     world: str = setting("ordinary", WORLD_HELP, choices=WORLDS)
     seed: int = setting(0, "Draws the flight, the weather and the noise", 0, 2**31)
     frames: int = setting(0, "End after this many frames; 0 flies the whole approach", 0, 10**7)
@@ -118,6 +119,12 @@ def live_graph(options: LiveOptions) -> Graph:
 
 def simulation_graph(options: SimulationOptions) -> Graph:
     source = {name: getattr(options, name) for name in ("scenario", "world", "seed", "frames")}
+    if options.scenario == CLOSED_LOOP:
+        if options.send_mavlink or options.loop:
+            raise InputError(
+                f"scenario:={CLOSED_LOOP} flies its own aircraft, once: drop send_mavlink and loop"
+            )
+        return with_simulator(_playback_graph(options, {**source, **aircraft_parameters(), "recording": ""}))
     mounting = {"camera_rpy_deg": (0, 0, 0)}  # the simulated camera is meant to look straight ahead
     return _playback_graph(options, {**source, **mounting, "recording": ""})
 
@@ -178,7 +185,8 @@ def _drop_unasked(parameters: Parameters, config: Path | None) -> None:
     rotorcraft = parameters["rotorcraft_guidance"]
     if not rotorcraft.get("enabled"):
         del parameters["rotorcraft_guidance"]
-        if not parameters["deck_monitor"].get("enabled"):
+        beacon = parameters["landing_guidance"].get("send_spot") == "beacon"  # it has the ship's velocity
+        if not (parameters["deck_monitor"].get("enabled") or beacon):
             del parameters["deck_monitor"]
     elif rotorcraft.get("centreline_deg") != parameters["landing_guidance"].get("centreline_deg"):
         raise InputError(f"{config}: several nodes use 'centreline_deg': give it once, under {EVERY_NODE}")

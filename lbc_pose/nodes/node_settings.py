@@ -81,12 +81,19 @@ class VisualizerSettings(ShipSettings, GuidanceSettings, FrameNames):
 
 @dataclass(frozen=True)
 class DeckNodeSettings(DeckSettings, Mounting):
-    enabled: bool = setting(False, "Start this node in the graph; rotorcraft guidance starts it too")
+    enabled: bool = setting(
+        False, "Start this node in the graph; rotorcraft guidance or a beacon starts it too"
+    )
 
 
 @dataclass(frozen=True)
 class RotorcraftNodeSettings(RotorcraftSettings, ShipSettings, Mounting):
     enabled: bool = setting(False, "Start this node in the graph")
+
+
+@dataclass(frozen=True)
+class SimulatorSettings(SourceSettings, FrameNames):
+    wait_for: tuple[str, ...] = setting((), "Nodes that must be running before the flight starts")
 
 
 @dataclass(frozen=True)
@@ -115,6 +122,7 @@ LANDING_NODES: dict[str, type] = {
 }
 NODE_SETTINGS: dict[str, type] = {
     **LANDING_NODES,
+    "simulator": SimulatorSettings,
     "gimbal": GimbalSettings,
     "bench": BenchNodeSettings,
     "bench_camera": BenchCameraSettings,

@@ -68,9 +68,9 @@ def use_private_domain() -> None:
 def observed(graph: Graph, log: Any = None) -> Iterator[ObservedGraph]:
     """Playback starts once `spin` is called."""
     use_private_domain()
-    camera = graph.parameters.get("camera", {})
-    if "wait_for" in camera:
-        camera["wait_for"] = (*camera["wait_for"], Observer.NAME)
+    source = graph.parameters.get("simulator") or graph.parameters.get("camera", {})
+    if "wait_for" in source:
+        source["wait_for"] = (*source["wait_for"], Observer.NAME)
     arguments = [*graph.ros_arguments, "-p", "use_sim_time:=false"]
     with Supervisor(graph, log) as supervisor, started({Observer: {}}, arguments) as (executor, [observer]):
         yield ObservedGraph(observer, supervisor, executor)

@@ -126,8 +126,32 @@ class Playback:
         return publish
 
 
+class RollCall:
+    """Waits until each of some nodes has been heard on /diagnostics, which it is only when ready."""
+
+    def __init__(self, node: BaseNode, names: tuple[str, ...]) -> None:
+        self._node, self._awaited_at = node, time.monotonic()
+        self._awaited = {node.resolve_topic_name(name, only_expand=True) for name in names}
+        self._diagnostics = node.listen(DIAGNOSTICS, self._on_diagnostics)
+
+    def is_complete(self) -> bool:
+        if self._awaited:
+            self._awaited_at = time.monotonic()
+            self._node.diagnostics.report("playback", WARN, f"waiting for {', '.join(sorted(self._awaited))}")
+            return False
+        self.end()
+        return time.monotonic() - self._awaited_at > SETTLE_S
+
+    def end(self) -> None:
+        if self._diagnostics.connected:
+            self._diagnostics.disconnect()
+
+    def _on_diagnostics(self, array: DiagnosticArray) -> None:
+        self._awaited -= {status.name.partition(":")[0] for status in array.status}
+
+
 class FramePlayback(Playback):
-    """Starts once every node in `wait_for` has been heard on /diagnostics, which it is only when ready."""
+    """Starts once every node in `wait_for` is ready."""
 
     def __init__(
         self,
@@ -139,9 +163,7 @@ class FramePlayback(Playback):
     ) -> None:
         super().__init__(node, settings, publish)
         self._loop, self._skipped = loop, 0
-        self._awaited = {node.resolve_topic_name(name, only_expand=True) for name in wait_for}
-        self._awaited_at = time.monotonic()
-        self._diagnostics = node.listen(DIAGNOSTICS, self._on_diagnostics)
+        self._roll_call = RollCall(node, wait_for)
         node.every(0.25, self._check)
         if self._keeps_stamps:
             self._clock = node.output(CLOCK)
@@ -175,18 +197,11 @@ class FramePlayback(Playback):
     def _begin(self) -> None:
         self._adopt(Start(time.time_ns() + LEAD_NS, self._first_ns))
 
-    def _on_diagnostics(self, array: DiagnosticArray) -> None:
-        self._awaited -= {status.name.partition(":")[0] for status in array.status}
-
     def _check(self) -> None:
         if self._start is not None:
             self._node.diagnostics.report("playback", OK, "playing", skipped_frames=self._skipped)
-            if self._diagnostics.connected:
-                self._diagnostics.disconnect()
-        elif self._awaited:
-            self._awaited_at = time.monotonic()
-            self._node.diagnostics.report("playback", WARN, f"waiting for {', '.join(sorted(self._awaited))}")
-        elif time.monotonic() - self._awaited_at > SETTLE_S:
+            self._roll_call.end()
+        elif self._roll_call.is_complete():
             self._begin()
 
     def _publish_clock(self) -> None:

@@ -14,10 +14,13 @@ from lbc_pose.recordings.reader import open_recording
 from lbc_pose.recordings.recording import BODY_FRAME, RecordingOptions
 from lbc_pose.settings import setting
 from lbc_pose.ship.model import Ship
+from lbc_pose.simulation.rotorcraft.scenario import ROTORCRAFT_SCENARIOS, for_landing
 from lbc_pose.simulation.scenario import SCENARIOS, Scenario
 from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 SIMULATED_IMU_RATE = 50.0
+CLOSED_LOOP = "rotorcraft"
+GRAPH_SCENARIOS = {**SCENARIOS, CLOSED_LOOP: ROTORCRAFT_SCENARIOS[CLOSED_LOOP]}
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class SourceSettings(ShipSettings, RigSettings):
     bag_range_topic: str = setting("", "The recording's range topic, where it has several")
     bag_imu_topic: str = setting("", "The recording's IMU topic, where it has several")
     scenario: str = setting(
-        "", "Simulated approach to play in place of the sensors", choices=("", *SCENARIOS)
+        "", "Simulated approach to play in place of the sensors", choices=("", *GRAPH_SCENARIOS)
     )
     world: str = setting("ordinary", WORLD_HELP, choices=WORLDS)
     seed: int = setting(0, "Seed of the simulated approach", 0, 2**31)
@@ -59,21 +62,33 @@ class SourceSettings(ShipSettings, RigSettings):
                 further_cameras=further_inputs(cameras),
             )
             return open_recording(self.recording, options)
+        if self.scenario == CLOSED_LOOP:
+            raise InputError(
+                f"{CLOSED_LOOP} is a closed loop: run the simulation graph with scenario:={CLOSED_LOOP}"
+            )
         from lbc_pose.simulation.approach import Approach  # only simulations pay for the renderer
 
         ship = Ship.load(self.ship)
         return Approach(ship, self._scenario().fitted_to(ship))
+
+    def open_sortie(self) -> Any:
+        """A `Sortie` to fly."""
+        from lbc_pose.simulation.rotorcraft.sortie import Sortie
+
+        ship, scenario = Ship.load(self.ship), ROTORCRAFT_SCENARIOS[CLOSED_LOOP]
+        scenario = replace(scenario, seed=self.seed, world=WORLDS[self.world], laser=self.load_laser())
+        return Sortie(ship, for_landing(scenario, ship), scripted=False)
 
     def load_laser(self) -> Laser | None:
         if self.laser:
             return read_laser(self.laser)
         if self.recording:
             return self.open_source().laser
-        return SCENARIOS[self.scenario].laser if self.scenario else None
+        return GRAPH_SCENARIOS[self.scenario].laser if self.scenario else None
 
     def _scenario(self) -> Scenario:
         return replace(
-            SCENARIOS[self.scenario],
+            GRAPH_SCENARIOS[self.scenario],
             seed=self.seed,
             world=WORLDS[self.world],
             max_frames=self.frames or None,

@@ -59,6 +59,7 @@ OVERLAY = Topic("view/overlay", Image, FEW_IMAGES)
 # Playback.
 PLAYBACK_START = Topic("playback/start", TimeReference, LATCHED)
 TRUTH = Topic("playback/truth", PoseStamped, RELIABLE)
+LANDING = Topic("playback/landing", PointCloud2, RELIABLE)
 CLOCK = Topic("/clock", Clock, RELIABLE)
 
 
