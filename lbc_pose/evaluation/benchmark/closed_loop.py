@@ -26,7 +26,7 @@ LINK = AutopilotSettings("px4", send_spot="none", send_set_points=True, mavlink_
 
 
 def estimator_for(sortie: Sortie) -> Estimator:
-    further = {each.source: each.body_from_camera for each in sortie.scenario.further_cameras}
+    further = {source: camera.body_from_camera for source, camera in sortie.cameras.items() if source}
     settings = FilterSettings(body_from_camera=sortie.body_from_camera, further_cameras=further)
     return Estimator(sortie.ship, sortie.laser, threads=1, filter_settings=settings)
 
