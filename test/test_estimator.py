@@ -117,7 +117,8 @@ def test_one_bad_frame_costs_that_frame_and_no_frame_exceeds_its_budget(ship, cl
         image = cv2.line(step.frame.image.copy(), (300, 0), (360, 512), (20, 20, 20), 110)
         fits.clear()
         estimate = (showing(step, image) if bad else step).feed(estimator)
-        assert step.index < 5 or estimate.valid is not bad
+        assert step.index < 5 or estimator.track.trusted is not bad
+        assert step.index < 5 or bad or estimate.valid
         assert len(fits) <= BUDGET + 2  # the last may be a pair, and the newest frame is always fitted
 
 

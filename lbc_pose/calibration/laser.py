@@ -134,7 +134,7 @@ class _Problem:
         if abs(unknowns[SCALE]) > MAX_SCALE_ERROR:
             raise _scale_error(1 + unknowns[SCALE])
         used = residuals < OUTLIER_SIGMAS * sigmas
-        _check_count(used.sum(), "the beam hit the board")
+        _check_count(int(used.sum()), "the beam hit the board")
         return unknowns, used, sigmas
 
     def check_geometry(self, used: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -103,7 +104,7 @@ def _placement(cad: CadModel, arguments: argparse.Namespace) -> Placement:
     }
     if not settled["up"]:
         raise InputError(f"{arguments.mesh} does not say which axis is up: give --up")
-    given = vars(arguments) | settled
+    given: dict[str, Any] = vars(arguments) | settled
     return Placement(**{field.name: given[field.name] for field in fields(Placement)})
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from lbc_pose.compiled import kernel, scratch
 from lbc_pose.estimation.adjustment import RESIDUAL, SHARED
 from lbc_pose.estimation.fit import Fit, Fitter
-from lbc_pose.estimation.lines import CONTRAST, FOUND, LIGHTER, LOOKED, SIGMA
+from lbc_pose.estimation.lines import CONTRAST, FOUND, LIGHTER, LOOKED, SIGMA, U, V
 from lbc_pose.geometry.small_matrices import median
 from lbc_pose.measurements import Frame
+from lbc_pose.perception.blade import newly_covered
 from lbc_pose.ship.views import View
 
 CLEAR_POLARITY = 0.5  # below it an edge is one of hue, and its lighter side may change
@@ -41,7 +42,13 @@ class Appearance:
 
     def lost_share(self, fit: Fit) -> float:
         """Of the edges that were clear and are still in the image."""
-        polarities = self.polarities(fit.view)
+        return self._lost_of(self.polarities(fit.view), fit)
+
+    def lost_beside_blade(self, frame: Frame, fit: Fit) -> float:
+        covered = newly_covered(self._frame, frame, fit.search.lines[:, [U, V]])
+        return self._lost_of(self.polarities(fit.view) * ~covered, fit)
+
+    def _lost_of(self, polarities: np.ndarray, fit: Fit) -> float:
         return _lost_share(self._lines, polarities, fit.search.lines, fit.misfits, fit.view.step)
 
 

@@ -43,7 +43,6 @@ CHANCE_EVIDENCE = math.log(1000)  # by Wald's bound, one chance fit in a thousan
 SHORTFALL_SIGMAS = 3.7  # one false alarm in 10,000 frames
 RESUME_NS, COAST_NS = NS_PER_S // 4, NS_PER_S // 2  # after a gap: as the same track; as a place to look
 LEAP = 0.05  # of the distance
-GLIMPSE = 0.5  # the share of its edges that a ship may lose and still be taken to be there
 RIVAL_MERIT = 0.95  # of the course's, which is within its scatter from frame to frame
 DETECTOR_TIMEOUT_S = 2.0
 MAX_OFF_CENTRE = 0.1  # of the image's side; a lens sits within a few hundredths
@@ -51,7 +50,7 @@ MAX_OFF_CENTRE = 0.1  # of the image's side; a lens sits within a few hundredths
 NO_SHIP = Objection(Cause.NO_SHIP, "no ship is seen")
 FAINT = Objection(Cause.NO_SHIP, "the edges are hardly stronger than chance would make them")
 OBSCURED = Objection(Cause.OBSCURED, "many edges that were seen a moment ago are hidden or out of place")
-PARTLY_HIDDEN = Objection(Cause.OBSCURED, "some edges that were seen a moment ago are hidden")
+PARTLY_HIDDEN = Objection(Cause.OBSCURED, "something, such as a rotor blade, is in front of the lens")
 UNANSWERED = Objection(Cause.DETECTOR, "waiting for the detector's first answer")
 CATCHING_UP = Objection(Cause.DETECTOR, "the detector's answer was late, and the tracker is catching up")
 UNCONFIRMED = Objection(Cause.IDENTITY, "the landmarks have not confirmed that this is our ship")
@@ -194,8 +193,11 @@ class Tracker:
         leap = abs(fit.pose.distance / start.pose.distance - 1) > LEAP + course.unforeseen(frame.stamp_ns)
         if interrupted or (follower.manner.handicap > manner.handicap):
             return self._begin(frame, fit, course.twist)
-        if short or leap:
-            return OBSCURED if leap or fit.lost > GLIMPSE or fit.evidence < CHANCE_EVIDENCE else PARTLY_HIDDEN
+        if leap or (short and fit.evidence < CHANCE_EVIDENCE):
+            return OBSCURED
+        if short:
+            rest = replace(fit, lost=course.appearance.lost_beside_blade(frame, fit))
+            return OBSCURED if course.shortfall(rest) > SHORTFALL_SIGMAS else PARTLY_HIDDEN
         course.extend(frame, fit, start.pose)
         self._accept(fit, afresh=False)
         return fit

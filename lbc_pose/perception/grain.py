@@ -76,7 +76,7 @@ def _likeness(one: np.ndarray, ones: np.ndarray, other: np.ndarray, others: np.n
 
 def _nodes(window: Window) -> np.ndarray:
     shape = window.height // NODE_CELLS, window.width // NODE_CELLS
-    return (np.stack(np.indices(shape)[::-1], axis=-1) + 0.5) * NODE_CELLS - 0.5
+    return (np.indices(shape)[::-1].transpose(1, 2, 0) + 0.5) * NODE_CELLS - 0.5
 
 
 @lru_cache(maxsize=8)

@@ -7,4 +7,5 @@ import cascadio
 
 if __name__ == "__main__":
     source, kind, tolerance_mm, target = sys.argv[1:]
-    Path(target).write_bytes(cascadio.load(Path(source).read_bytes(), kind, tol_linear=float(tolerance_mm)))
+    glb = cascadio.load(Path(source).read_bytes(), kind, tol_linear=float(tolerance_mm))  # type: ignore[arg-type]
+    Path(target).write_bytes(glb)

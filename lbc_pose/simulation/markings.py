@@ -72,7 +72,7 @@ def _tyre_marks(site: Site, count: int) -> None:
 def _lines(site: Site, count: int) -> None:
     for middle in site.deck_points()[: count // 2]:
         size = site.rng.uniform([0.03, 0.1], [0.15, 0.15 + 0.0015 * site.ship.length]) * (site.ship.length, 1)
-        heading = site.rng.choice([0, 0, np.pi / 2, site.rng.uniform(0, np.pi)])
+        heading = float(site.rng.choice([0, 0, np.pi / 2, site.rng.uniform(0, np.pi)]))
         _stripe(site, middle, heading, size, site.colour((WHITE, YELLOW, RED)))
 
 

@@ -137,9 +137,9 @@ def motion_rows(old: Sighted, new: Sighted) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _sighted(points: np.ndarray, pixels: np.ndarray, camera: Camera, pose: Pose, anchor: Anchor) -> Sighted:
-    rows = np.zeros((len(points), 2, COLUMNS))
-    rows[:, :, POSITION : POSITION + 3], rows[:, :, TANGENT : TANGENT + 2] = points[:, None], np.eye(2)
-    rows = rows.reshape(-1, COLUMNS)
+    rows = np.zeros((2 * len(points), COLUMNS))
+    rows[:, POSITION : POSITION + 3] = points.repeat(2, axis=0)
+    rows[::2, TANGENT] = rows[1::2, TANGENT + 1] = 1.0
     lines, jacobian = np.empty((len(rows), LINE_SIZE)), np.empty((JACOBIAN_ROWS, len(rows)))
     project_lines(
         *(rows, camera.lens, (camera.width, camera.height), pose.rotation, pose.translation, anchor.twist),
@@ -153,6 +153,6 @@ def _sighted(points: np.ndarray, pixels: np.ndarray, camera: Camera, pose: Pose,
 
 def _bare_deck(ship: Ship, eye: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """Which nodes see the deck itself, and neither the sea beside it nor what stands on it."""
-    bare = np.isfinite(grid[..., 0])
+    bare: np.ndarray = np.isfinite(grid[..., 0])
     bare[bare] = np.abs(1 - ship.rays.cast(eye, grid[bare] - eye)[0]) * eye[2] < FLAT
     return bare

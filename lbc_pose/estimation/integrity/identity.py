@@ -92,7 +92,7 @@ class Identity:
         agreeing, in_view = sighting.count(pose)
         self._checked_from = pose.viewpoint / pose.distance
         if self.confirmed and self._views == MOST_VIEWS and pose.distance < self._ship_length:
-            # It is our ship, so only a slipped pose is left to find, and a missed landmark says nothing of that.
+            # It is our ship. Only a slipped pose is left to find, and a missed landmark does not show one.
             in_view = max(min(in_view, sighting.found), agreeing)
         self.stands = in_view < MIN_LANDMARKS + 2 and (self.confirmed or self._vouched)
         if self.stands:  # over the deck

@@ -103,7 +103,8 @@ class _Mean:
     """Of the last MEMORY values or so."""
 
     def __init__(self) -> None:
-        self.value, self.count = np.zeros(()), 0
+        self.value: np.ndarray = np.zeros(())
+        self.count = 0
 
     def add(self, value: np.ndarray) -> None:
         self.count = min(self.count + 1, MEMORY)

@@ -143,7 +143,7 @@ class Ranging:
             fault = _disagreement(median(self._excesses))
         elif self._blind_s > BLIND_S:
             fault = fault or BLIND
-        # A beam that comes over the ship's side meets rails and sea first, so one stray return decides nothing.
+        # Coming over the ship's side, a beam meets rails and sea, so one stray return decides nothing.
         self._excused = (self._excused and self._evidence > SUSPECT and self._blind_s <= BLIND_S) or (
             not self._evidence and self._aside_s > AIMED_ASIDE_S
         )

@@ -16,6 +16,7 @@ from lbc_pose.evaluation.benchmark.scores import Run
 from lbc_pose.evaluation.benchmark.trimaran import trimaran
 from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.model import Ship
+from lbc_pose.simulation.flight import Flight
 from lbc_pose.simulation.renderers import RENDERERS
 
 LEAST_COVERED_PERCENT = 97.0
@@ -109,6 +110,7 @@ def clip_of(plan: Plan, case: Case, seed: int) -> Clip:
     if case.scenario == "small_ship":  # starts anywhere, and from close in flies slowly enough to be scored
         scenario = clip.scenario
         to_go = (1 - clip.place) * (scenario.start_range - scenario.end_range)
+        assert isinstance(clip.approach.flight, Flight)
         speed = min(clip.approach.flight.speed, to_go / SHORTEST_CLOSE_RUN_S)
         scenario = replace(scenario, start_range=scenario.end_range + to_go, speed=speed)
         return replace(clip, scenario=scenario, place=0.0)

@@ -23,7 +23,7 @@ def cases() -> dict[str, Staging]:
         "Laser never returns": throughout(_reading(lambda trial, _: np.inf)),
         "Laser stuck": midway(_reading(lambda trial, _: _last_echo(trial))),
         "Laser NaN": midway(_reading(lambda trial, _: np.nan)),
-        "Laser ±infinity": midway(_reading(lambda trial, _: trial.rng.choice([-np.inf, np.inf]))),
+        "Laser ±infinity": midway(_reading(lambda trial, _: float(trial.rng.choice([-np.inf, np.inf])))),
         "Laser reads the sea": _sea,
         "Laser reads spray": midway(_reading(lambda trial, true: true * trial.rng.uniform(0.9, 1.0))),
         "Laser reads rain": midway(_reading(lambda trial, true: true * trial.rng.uniform(0.01, 0.9))),
