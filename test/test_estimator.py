@@ -82,10 +82,9 @@ def test_a_cold_start_reaches_the_truth_in_the_exact_world(ship, case, changes, 
 def test_an_ordinary_flight_is_valid_and_within_its_sigmas_and_protection_levels(name, case, start, seed):
     ship = Ship.load(bundled_ship(name))
     clip = list(steps(ship, case, start_range=start, seed=seed))
-    valid = [
-        (each, step.truth) for each, step in zip(flown(ship, clip, Laser()), clip, strict=True) if each.valid
-    ]
-    assert len(valid) > 0.6 * len(clip)
+    flight = list(zip(flown(ship, clip, Laser()), clip, strict=True))
+    valid = [(each, step.truth) for each, step in flight if each.valid]
+    assert np.mean([each.valid for each, step in flight if step.time > 0.5]) > 0.85
     assert np.mean([errors_in_sigmas(each.pose, each.covariance, truth) < 3 for each, truth in valid]) > 0.95
     for each, truth in valid:
         error = pose_error(each.pose, truth)

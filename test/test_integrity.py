@@ -131,6 +131,17 @@ def test_landmarks_from_before_the_track_began_do_not_confirm_it(ship):
         assert identity.confirmed is confirmed
 
 
+def test_a_new_track_waits_while_the_landmarks_fit_a_far_pose_much_better(ship):
+    nearer = Pose(POSE.rotation, 0.9 * POSE.translation)
+    pixels = CAMERA.project(nearer.apply(ship.landmarks))
+    sigmas = np.linalg.norm(pixels - CAMERA.project(POSE.apply(ship.landmarks)), axis=1) / 3
+    sighting = Sighting(ship, np.column_stack([pixels, np.ones(len(pixels)), sigmas]), CAMERA, 0.0)
+    for rivals in ((), (nearer,)):
+        identity = Identity(0, 1.0)
+        identity.check(1, sighting, POSE, rivals)
+        assert identity.confirmed is not bool(rivals)
+
+
 def test_asking_again_about_one_view_does_not_wear_the_test_down(ship):
     identity = Identity(0, 1.0)
     for stamp_ns in range(1, 200):

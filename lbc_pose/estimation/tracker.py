@@ -225,7 +225,7 @@ class Tracker:
         sighting = Sighting(self._ship, answer.landmarks, frame.camera, tolerance / 2)
         tracked = self._course and self._course.history.at(answer.stamp_ns)
         if tracked:
-            self._identity.check(answer.stamp_ns, sighting, tracked)
+            self._identity.check(answer.stamp_ns, sighting, tracked, answer.poses)
         if now is CATCHING_UP or (self._identity.stands if tracked else isinstance(now, Fit)):
             return None
         # While the course stands, a rival must suit the landmarks better, and the edges about as well.

@@ -1,10 +1,12 @@
 """Is it our ship? A likelihood ratio against look-alikes and wrong poses, gathered over distinct views."""
 
 import math
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 
+from lbc_pose.estimation.integrity.agreement import RARE
 from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.novelty import Novelty
 from lbc_pose.geometry.camera import Camera
@@ -43,10 +45,18 @@ class Sighting:
     def found(self) -> int:
         return int(self._confident.sum())
 
-    def prefers(self, pose: Pose, other: Pose) -> bool:
+    def prefers(self, pose: Pose, other: Pose, by: float = PREFERENCE) -> bool:
         """Whether `pose` suits them better than `other` by more than chance."""
         mine, theirs = (np.fmin(self._squares(each)[0], LANDMARK_SIGMAS**2) for each in (pose, other))
-        return bool((theirs - mine)[self._confident].sum() > PREFERENCE)
+        return bool((theirs - mine)[self._confident].sum() > by)
+
+    def contests(self, pose: Pose, rivals: Iterable[Pose]) -> bool:
+        """Whether they fit far better a rival by which `pose` would mislead. A count of hits misses that."""
+        limits = LIMITS.translation(pose.distance), LIMITS.rotation(pose.distance)
+        far = (
+            each for each in rivals if (np.linalg.norm(each.minus(pose).reshape(2, 3), axis=1) > limits).any()
+        )
+        return any(self.prefers(rival, pose, RARE) for rival in far)
 
     def _squares(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         placed = pose.apply(self._landmarks)
@@ -87,8 +97,8 @@ class Identity:
             self.confirmed = self.stands = False
         return agrees or self.confirmed
 
-    def check(self, stamp_ns: int, sighting: Sighting, pose: Pose) -> None:
-        """`pose` is the track's in the frame of that stamp."""
+    def check(self, stamp_ns: int, sighting: Sighting, pose: Pose, rivals: Iterable[Pose] = ()) -> None:
+        """`pose` is the track's in the frame of that stamp, and `rivals` are the landmarks' own."""
         agreeing, in_view = sighting.count(pose)
         self._checked_from = pose.viewpoint / pose.distance
         if self.confirmed and self._views == MOST_VIEWS and pose.distance < self._ship_length:
@@ -106,7 +116,10 @@ class Identity:
         # averaged, and only a new view multiplies their weight.
         self._total, self._checks = MEMORY * self._total + evidence, MEMORY * self._checks + 1
         evidence, enough = self._views * self._total / self._checks, -math.log(FALSE_ACCEPTANCE)
-        self.confirmed = evidence > (0.0 if self.confirmed else enough)
+        if self.confirmed:
+            self.confirmed = evidence > 0
+        else:
+            self.confirmed = evidence > enough and not sighting.contests(pose, rivals)
         self._earned = self.confirmed and (self._earned or evidence > enough)
 
 
