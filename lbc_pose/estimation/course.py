@@ -28,6 +28,7 @@ class Course:
         self._smooth = fit.pose  # a noisy start would lead the next frame's lines to the wrong edges
         self.steps = int(twist is not None)  # from one frame to another, which is what shows the twist
         self.evidence = fit.evidence  # averaged, as frames from one place add none
+        self.merit = fit.merit
         self.miss = 0.0  # the usual error of a prediction's pointing, in radians
         self.history = PoseHistory()
         self.history.add(stamp_ns, fit.pose)
@@ -76,7 +77,7 @@ class Course:
         self._scatter += rate * ((fit.lost - self._loss) ** 2 - self._scatter)
         self._loss += rate * (fit.lost - self._loss)
         self.appearance = Appearance(frame, fit, self.twist, self._fitter)
-        self.stamp_ns, self.pose = stamp_ns, fit.pose
+        self.stamp_ns, self.pose, self.merit = stamp_ns, fit.pose, fit.merit
         self.history.add(stamp_ns, fit.pose)
 
 

@@ -236,7 +236,7 @@ class Tracker:
         )
         if not best or not self._shows_ship(best):
             return None
-        least = RIVAL_MERIT * now.merit if isinstance(now, Fit) else 0.0
+        least = RIVAL_MERIT * self._course.merit if self._course else 0.0
         if to_beat and not (best.merit >= least and sighting.prefers(best.pose, to_beat)):
             return None
         if to_beat and self._course and self._identity.confirmed and self._is_alike(best.pose, to_beat):
