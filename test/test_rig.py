@@ -25,7 +25,7 @@ def truth(stamp_ns):
     return Pose.looking_at(eye, eye + np.array([1.0, 0.0, -0.6]))
 
 
-def fly(sigma_of, error_of=lambda source, seconds: np.zeros(6), seconds=4):
+def fly(sigma_of, error_of=lambda source, seconds: np.zeros(6), seconds=4, seeing=("", "down")):
     """The cameras take turns. A lasting sigma of None is a camera without a pose; of NaN, a silent one."""
     pose_filter = PoseFilter(FilterSettings(body_from_camera=FIRST, further_cameras={"down": DOWN}))
     rng, crooked = np.random.default_rng(0), Pose(exp_rotation(CROOKED) @ DOWN.rotation, DOWN.translation)
@@ -40,7 +40,7 @@ def fly(sigma_of, error_of=lambda source, seconds: np.zeros(6), seconds=4):
             pose = pose.stepped(rng.normal(error_of(source, index / 40), NOISE))
             lasting = LastingError(np.diag(np.repeat([sigma, 0.003], 3) ** 2), np.zeros((0, 4, 6)))
             track = Track(stamp_ns, True, "", pose, np.diag(NOISE**2), lasting)
-        yield pose_filter.update(replace(track, source=source)), pose_filter
+        yield pose_filter.update(replace(track, source=source, sees_spot=source in seeing)), pose_filter
 
 
 def test_the_jacobians_match_finite_differences():
@@ -85,6 +85,11 @@ def test_with_both_lost_the_pose_is_invalid():
 def test_two_cameras_that_disagree_are_both_doubted():
     flight = fly(lambda *_: 0.02, lambda source, at: np.r_[0.6 * bool(source and at > 1), np.zeros(5)], 2)
     assert {estimate.cause for estimate, _ in list(flight)[46:]} == {Cause.CAMERAS}
+
+
+def test_a_camera_that_sees_the_spot_outranks_one_that_does_not():
+    flight = fly(lambda *_: 0.02, lambda source, _: np.r_[0.6 * (not source), np.zeros(5)], 1, ("down",))
+    assert all(estimate.valid and estimate.source == "down" for estimate, _ in list(flight)[8:])
 
 
 def test_a_camera_without_a_pose_is_told_where_to_look():

@@ -73,6 +73,7 @@ class Track:
     calibration: np.ndarray | None = None  # the camera's and the laser's rows
     laser_fault: str = ""  # why a fitted laser is left out
     source: str = ""  # see `Frame.source`
+    sees_spot: bool = True  # or the pose is carried to it from parts that may be out of place
     glimpsed: bool = False  # too much was hidden for a pose, as by a rotor blade, but the ship is still there
 
 

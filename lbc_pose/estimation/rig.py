@@ -109,7 +109,7 @@ class Rig:
                 self._compare(before, track, self._trusted[other])
         if dispute := self._dispute(stamp_ns):
             return replace(placed, trusted=False, reason=dispute.reason, cause=dispute.cause)
-        if self.lead not in others or self._vagueness[source] < SURER * self._vagueness[self.lead]:
+        if self.lead not in others or self._outranks(source, self.lead):
             self.lead = source
         return placed if source == self.lead else None
 
@@ -126,6 +126,12 @@ class Rig:
             pose, twist = camera_from_first @ estimate.pose, by_step @ estimate.twist
             hints.append(Hint(estimate.stamp_ns, source, pose, twist, by_step @ covariance @ by_step.T))
         return hints
+
+    def _outranks(self, source: str, lead: str) -> bool:
+        one, other = self._trusted[source], self._trusted[lead]
+        if one.sees_spot != other.sees_spot and self._is_telling(one if one.sees_spot else other):
+            return one.sees_spot
+        return self._vagueness[source] < SURER * self._vagueness[lead]
 
     def _is_sound(self, source: str, stamp_ns: int) -> bool:
         return source in self._trusted and abs(stamp_ns - self._trusted[source].stamp_ns) < STALE_NS
@@ -167,7 +173,8 @@ class Rig:
         covariance = total_covariance(first) + total_covariance(further) + SHAKE_SIGMA**2 * shaken @ shaken.T
         pair = frozenset((first.source, further.source))
         if not agree(first.pose, further.pose, covariance, RARE):
-            self._disputes[pair] = after.stamp_ns
+            if first.sees_spot == further.sees_spot:  # or the one that sees it outranks the other
+                self._disputes[pair] = after.stamp_ns
             return
         self._disputes.pop(pair, None)
         if first.source == FIRST:

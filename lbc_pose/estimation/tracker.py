@@ -125,6 +125,10 @@ class Tracker:
     def track(self, frame: Frame) -> Track:
         track = self._track(frame)
         track.source = frame.source
+        if track.pose:
+            track.sees_spot = bool(
+                frame.camera.contains(frame.camera.project(track.pose.translation[None]))[0]
+            )
         return track
 
     def _track(self, frame: Frame) -> Track:
