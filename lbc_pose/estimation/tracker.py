@@ -240,13 +240,16 @@ class Tracker:
         )
         if not best or not self._shows_ship(best):
             return None
-        least = RIVAL_MERIT * self._course.merit if self._course else 0.0
-        if to_beat and not (best.merit >= least and sighting.prefers(best.pose, to_beat)):
+        course = self._course
+        stands = course and self._identity.confirmed and frames[-1].stamp_ns - course.stamp_ns <= RESUME_NS
+        if course and (to_beat or stands) and best.merit < RIVAL_MERIT * course.merit:
             return None
-        if to_beat and self._course and self._identity.confirmed and self._is_alike(best.pose, to_beat):
+        if to_beat and not sighting.prefers(best.pose, to_beat):
+            return None
+        if to_beat and course and self._identity.confirmed and self._is_alike(best.pose, to_beat):
             if self._anchor:
                 return None
-            self._course = Course(frame, best, self._fitter, self._course.twist)
+            self._course = Course(frame, best, self._fitter, course.twist)
             self._accept(best, afresh=False)
         else:
             self._begin(frame, best)

@@ -18,11 +18,11 @@ from lbc_pose.estimation.lines import JACOBIAN_ROWS, LINE_SIZE, NORMAL_U, NORMAL
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
-from lbc_pose.perception.grain import Grain, deck_points, find_again
+from lbc_pose.perception.grain import LEAST_DEPRESSION, Grain, deck_points, find_again
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.views import COLUMNS, POSITION, TANGENT
 
-HIGHEST = 3.0  # metres above the deck; higher up, its edges are in view and its grain is too fine
+HIGHEST = 6.0  # metres above the deck; higher up its grain is too fine, and the networks see enough
 FLAT = 0.05  # metres from the spot's height, within which a surface is the deck
 FEWEST_MATCHES, INLIER_SIGMAS = 20, 3.0
 MATCH_SIGMA = 0.3  # cells, with what a deck that is not quite flat adds
@@ -76,7 +76,9 @@ class Carried(NamedTuple):
 
 
 def is_low(pose: Pose, ship: Ship) -> bool:
-    return 0 < pose.viewpoint.item(2) < HIGHEST * un.ship_likeness(ship.length)
+    """And looking down at the deck."""
+    looks_down = pose.rotation.item(2, 2) < -LEAST_DEPRESSION
+    return looks_down and 0 < pose.viewpoint.item(2) < HIGHEST * un.ship_likeness(ship.length)
 
 
 def carry(ship: Ship, anchor: Anchor, frame: Frame, expected: Pose, twist: np.ndarray) -> Carried | None:

@@ -28,6 +28,7 @@ CLOCK_REACH_NS = NS_PER_S // 4  # of a return's true time from its stamp, and so
 AIMED_ASIDE_S, BLIND_S = 0.4, 1.0  # with the beam off the ship; with it on the ship and no return
 MAX_WAITING, RETURNS_A_FRAME = 256, 2  # only the newest few are worth a frame's time
 CLUTTER = 0.004  # of the ship's length: what nets, cargo and a sagging deck do to all returns alike
+STEEP, WAVES = 0.5, 3.0  # the sine of such a beam; metres from the waterline that the sea may be
 VIEW_DRIFT = 0.001  # sigma of the change in the camera's error of range, in one new view
 WANDER_S = 2.0  # in which it also changes by one frame's own sigma
 
@@ -164,6 +165,9 @@ class Ranging:
         return Objection(Cause.LASER_SILENT, f"the laser is silent, or not on the frames' clock: {stamps}")
 
     def _test(self, reading: RangeReading, course: Course, expected: float) -> None:
+        if self._is_from_sea(reading.range, course.pose, expected):
+            self.tally.add(ASIDE)
+            return
         ratio = self._weigh(reading, course, learn=False)
         if ratio is None:
             return
@@ -179,6 +183,15 @@ class Ranging:
         if self._evidence > 0 or not self._established:
             self._ripening.append(reading)
 
+    def _is_from_sea(self, measured: float, pose: Pose, expected: float) -> bool:
+        """A steep beam that just misses the deck's edge reads the sea, which would pass for a larger ship."""
+        start, beam = self._beam(pose)
+        above_sea = start[2] + measured * beam[2] - self._ship.waterline_z
+        return bool(beam[2] < -STEEP and abs(above_sea) < min(WAVES, abs((expected - measured) * beam[2])))
+
+    def _beam(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+        return (self._laser.origin - pose.translation) @ pose.rotation, self._laser.direction @ pose.rotation
+
     def _weigh(self, reading: RangeReading, course: Course, learn: bool) -> float | None:
         poses = course.history.around(reading.stamp_ns, CLOCK_REACH_NS)
         if not len(poses[0]):
@@ -187,8 +200,7 @@ class Ranging:
 
     def _expected(self, pose: Pose) -> float:
         """The range along the beam as calibrated; infinite if that misses the ship."""
-        laser = self._laser
-        start, beam = (laser.origin - pose.translation) @ pose.rotation, laser.direction @ pose.rotation
+        start, beam = self._beam(pose)
         distance = float(self._ship.rays.cast(start, beam[None])[0][0])
         return (
             distance
