@@ -19,6 +19,7 @@ SETTLED_SIGMAS = 2.0
 ROUGH_SLACK = 0.02  # of the distance: how far the landmarks may put the camera from its place
 ROUGH_RESOLUTIONS = (150.0, 400.0)  # pixels across the ship
 SLIDE, MAX_SLIDES = 0.03, 5  # of the distance, and how many are tried
+MAX_SETTLING, SETTLED_SHARE = 4, 0.004  # fits; the change of range at which they stop
 MAX_STEP, FEWEST_STEPS = 5, 55  # for a soft image: pixels a step, and steps across the ship
 FORGIVENESS = 0.15  # the support that a more forgiving manner must gain, as chance alone gives it some
 SHARPEN_EVERY = 12  # frames
@@ -51,6 +52,10 @@ class Follower:
             slid = Pose(first.pose.rotation, first.pose.translation * (1 - share))
             fit = self._fit(frame, Start(slid, np.zeros(6), ROUGH_SLACK, NEAR), self.manner)
             best = max(best, fit, key=lambda each: each.merit)
+        for _ in range(MAX_SETTLING):  # or the next frames would take its settling for the aircraft's speed
+            last, best = best, self._fit(frame, Start(best.pose, np.zeros(6), ROUGH_SLACK, NEAR), self.manner)
+            if best.evidence <= 0 or abs(best.pose.distance / last.pose.distance - 1) < SETTLED_SHARE:
+                break
         return best
 
     def follow(self, frame: Frame, course: Course, start: Start) -> Fit:
