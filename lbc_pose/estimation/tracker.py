@@ -16,9 +16,9 @@ from lbc_pose.estimation.cues.region import RegionCue
 from lbc_pose.estimation.cues.texture import Anchor, Carried, carry, is_low
 from lbc_pose.estimation.fit import Errors, Fit, Fitter, Start
 from lbc_pose.estimation.follower import BUDGET, Follower
-from lbc_pose.estimation.integrity.agreement import agree, vagueness
+from lbc_pose.estimation.integrity.agreement import RARE, agree, vagueness
 from lbc_pose.estimation.integrity.frames import BACKWARDS, FrameCheck
-from lbc_pose.estimation.integrity.identity import Identity, Sighting
+from lbc_pose.estimation.integrity.identity import LIMITS, Identity, Sighting
 from lbc_pose.estimation.model import Model
 from lbc_pose.estimation.novelty import Novelty
 from lbc_pose.estimation.results import CAMERA_TERMS, LASER_TERMS, Candidates, Hint, LastingError, Track
@@ -186,7 +186,8 @@ class Tracker:
             self._course = None
             return NO_SHIP if self._acquisition.has_answered else UNANSWERED
         start, manner = course.start(frame.stamp_ns), follower.manner
-        if carried := self._anchor and carry(self._ship, self._anchor, frame, start.pose, course.twist):
+        anchor = self._anchor
+        if carried := anchor and carry(self._ship, anchor, frame, start.pose, course.twist, course.miss):
             return self._follow_low(frame, course, start, carried)
         fit = follower.follow(frame, course, start)
         short = course.shortfall(fit) > SHORTFALL_SIGMAS
@@ -206,12 +207,16 @@ class Tracker:
         self._accept(fit, afresh=False)
         return fit
 
-    def _follow_low(self, frame: Frame, course: Course, start: Start, carried: Carried) -> Fit:
+    def _follow_low(self, frame: Frame, course: Course, start: Start, carried: Carried) -> Fit | Objection:
         """The deck's texture leads the edges to their places, and stands in while they tell less."""
         self._follower.budget = 1
         fit = self._follower.follow(frame, course, start._replace(pose=carried.pose, error=NEAR))
         errors = self._fitter.errors(fit)
-        if fit.evidence > CHANCE_EVIDENCE and carried.yields_to(fit.pose, errors.by_pose[:, :6]):
+        covariance, seen = errors.by_pose[:, :6], fit.evidence > CHANCE_EVIDENCE
+        if seen and not agree(fit.pose, carried.pose, covariance + carried.covariance, RARE):
+            self._anchor = None  # the texture drifts, and the edges do not
+            return OBSCURED
+        if seen and vagueness(covariance) < vagueness(carried.covariance):
             course.extend(frame, fit, start.pose)
             self._accept(fit, afresh=False)
             return fit
@@ -240,25 +245,31 @@ class Tracker:
         )
         if not best or not self._shows_ship(best):
             return None
-        course = self._course
-        stands = course and self._identity.confirmed and frames[-1].stamp_ns - course.stamp_ns <= RESUME_NS
-        if course and (to_beat or stands) and best.merit < RIVAL_MERIT * course.merit:
-            return None
         if to_beat and not sighting.prefers(best.pose, to_beat):
             return None
-        if to_beat and course and self._identity.confirmed and self._is_alike(best.pose, to_beat):
-            if self._anchor:
-                return None
-            self._course = Course(frame, best, self._fitter, course.twist)
-            self._accept(best, afresh=False)
-        else:
-            self._begin(frame, best)
+        if not self._replace(frame, best, tracked, frames[-1].stamp_ns, to_beat is not None):
+            return None
         self._backlog = deque(frames[1:])
         return self._catch_up() if self._backlog else best
 
-    def _is_alike(self, pose: Pose, tracked: Pose) -> bool:
-        """Within the track's own errors, so that it is a better fit of the same ship and keeps its trust."""
-        return agree(pose, tracked, 2 * self._errors.by_pose[:, :6])
+    def _replace(self, frame: Frame, rival: Fit, tracked: Pose | None, now_ns: int, contested: bool) -> bool:
+        """Whether the rival takes the course's place. One that is near a trusted course keeps that trust."""
+        course = self._course
+        trusted = course and self._identity.confirmed and now_ns - course.stamp_ns <= RESUME_NS
+        if course and (trusted or contested) and rival.merit < RIVAL_MERIT * course.merit:
+            return False
+        if not (course and trusted) or LIMITS.part(
+            rival.pose, ours := tracked or course.start(frame.stamp_ns).pose
+        ):
+            self._begin(frame, rival)
+            return True
+        # The landmarks are too rough to choose between near poses that the edges tell apart.
+        alike = not tracked or agree(rival.pose, ours, 2 * self._errors.by_pose[:, :6])
+        if self._anchor or not (alike or RIVAL_MERIT * rival.merit > course.merit):
+            return False
+        self._course = Course(frame, rival, self._fitter, course.twist)
+        self._accept(rival, afresh=False)
+        return True
 
     def _begin(self, frame: Frame, fit: Fit, twist: np.ndarray | None = None) -> Fit | Objection:
         """A new track, which must earn its trust."""

@@ -13,8 +13,8 @@ import numpy as np
 
 from lbc_pose.estimation import unknowns as un
 from lbc_pose.estimation.fit import Errors, Fit
-from lbc_pose.estimation.integrity.agreement import agree, vagueness
 from lbc_pose.estimation.lines import JACOBIAN_ROWS, LINE_SIZE, NORMAL_U, NORMAL_V, U, V, project_lines
+from lbc_pose.estimation.model import FIRST_WOBBLE_PX, MOST_WOBBLE_PX
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
@@ -26,6 +26,7 @@ HIGHEST = 6.0  # metres above the deck; higher up its grain is too fine, and the
 FLAT = 0.05  # metres from the spot's height, within which a surface is the deck
 FEWEST_MATCHES, INLIER_SIGMAS = 20, 3.0
 MATCH_SIGMA = 0.3  # cells, with what a deck that is not quite flat adds
+WOBBLE_SHARE = 0.3  # of the shake, in each harmonic
 LENIENCIES = (100.0, 2.0, 1.0, 1.0)
 MOST_ZOOM, LEAST_OVERLAP = 1.4, 0.6  # before the next frame becomes the anchor
 # A state is the pose's step, the frame's wobble, and then the camera's errors, which both frames share.
@@ -69,11 +70,6 @@ class Carried(NamedTuple):
     def faults(self) -> np.ndarray:
         return self.anchor.part_faults
 
-    def yields_to(self, pose: Pose, covariance: np.ndarray) -> bool:
-        """Whether that pose agrees with this one, and is surer."""
-        surer = vagueness(covariance) < vagueness(self.covariance)
-        return surer and agree(pose, self.pose, covariance + self.covariance)
-
 
 def is_low(pose: Pose, ship: Ship) -> bool:
     """And looking down at the deck."""
@@ -81,8 +77,10 @@ def is_low(pose: Pose, ship: Ship) -> bool:
     return looks_down and 0 < pose.viewpoint.item(2) < HIGHEST * un.ship_likeness(ship.length)
 
 
-def carry(ship: Ship, anchor: Anchor, frame: Frame, expected: Pose, twist: np.ndarray) -> Carried | None:
-    """None if too little of the deck is found again."""
+def carry(
+    ship: Ship, anchor: Anchor, frame: Frame, expected: Pose, twist: np.ndarray, shake: float = 0.0
+) -> Carried | None:
+    """None if too little of the deck is found again. `shake` is the usual error of `expected`, in radians."""
     camera, grid = frame.camera, deck_points(frame.camera, expected)
     bare = _bare_deck(ship, expected.viewpoint, grid)
     if bare.sum() < 2 * FEWEST_MATCHES:
@@ -91,14 +89,16 @@ def carry(ship: Ship, anchor: Anchor, frame: Frame, expected: Pose, twist: np.nd
     points, pixels = find_again(anchor.grain, grain, camera, anchor.pose, grid, bare)
     if len(points) < FEWEST_MATCHES:
         return None
-    sigma = MATCH_SIGMA * grain.window.cell
+    sigma, sigmas = MATCH_SIGMA * grain.window.cell, anchor.sigmas.copy()
+    # Under a rolling shutter, slow shake stretches a frame much as a tilt does, so no fit can learn its size.
+    sigmas[un.WOBBLE_SIGMA] = min(max(WOBBLE_SHARE * shake * camera.fx, FIRST_WOBBLE_PX), MOST_WOBBLE_PX)
     old = _sighted(points, camera.project(anchor.pose.apply(points)), camera, anchor.pose, anchor)
     prior = np.diag(np.r_[np.zeros(SIZE + 6), np.ones(OWN - 6)])
     prior[:SIZE, :SIZE] = np.linalg.inv(anchor.covariance)
     mean, pose = np.r_[anchor.state, np.zeros(OWN)], expected
     solution = mean
     for leniency in LENIENCIES:
-        now = Anchor(grain, pose, twist, anchor.sigmas, mean, prior, anchor.part_faults)
+        now = Anchor(grain, pose, twist, sigmas, mean, prior, anchor.part_faults)
         residuals, jacobian = motion_rows(old, _sighted(points, pixels, camera, pose, now))
         squares = ((residuals - jacobian @ solution).reshape(-1, 2) ** 2).sum(axis=1) / sigma**2
         weights = (1 + squares / (leniency * INLIER_SIGMAS) ** 2) ** -2 / (leniency * sigma) ** 2
@@ -115,7 +115,7 @@ def carry(ship: Ship, anchor: Anchor, frame: Frame, expected: Pose, twist: np.nd
     state, kept = solution[NEW], covariance[np.ix_(NEW, NEW)]
     zoom = pose.viewpoint[2] / anchor.pose.viewpoint[2]
     return Carried(
-        Anchor(grain, pose, twist, anchor.sigmas, state, kept, anchor.part_faults @ gain),
+        Anchor(grain, pose, twist, sigmas, state, kept, anchor.part_faults @ gain),
         np.linalg.inv(information[SIZE:, SIZE:])[:6, :6],
         not 1 / MOST_ZOOM < zoom < MOST_ZOOM or inliers < LEAST_OVERLAP * bare.sum() / 2,
     )

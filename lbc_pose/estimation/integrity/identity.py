@@ -52,11 +52,7 @@ class Sighting:
 
     def contests(self, pose: Pose, rivals: Iterable[Pose]) -> bool:
         """Whether they fit far better a rival by which `pose` would mislead. A count of hits misses that."""
-        limits = LIMITS.translation(pose.distance), LIMITS.rotation(pose.distance)
-        far = (
-            each for each in rivals if (np.linalg.norm(each.minus(pose).reshape(2, 3), axis=1) > limits).any()
-        )
-        return any(self.prefers(rival, pose, RARE) for rival in far)
+        return any(self.prefers(rival, pose, RARE) for rival in rivals if LIMITS.part(rival, pose))
 
     def _squares(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         placed = pose.apply(self._landmarks)

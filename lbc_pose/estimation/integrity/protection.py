@@ -15,7 +15,7 @@ from lbc_pose.compiled import helper, scratch
 from lbc_pose.estimation import kalman
 from lbc_pose.estimation.results import Protection
 from lbc_pose.estimation.states import Cause, Objection
-from lbc_pose.geometry.pose import Rigid
+from lbc_pose.geometry.pose import Pose, Rigid
 from lbc_pose.geometry.small_matrices import variance_along
 from lbc_pose.geometry.vectors import Vector, cross, dot, norm, put, scaled, transposed, vector_at
 from lbc_pose.settings import setting
@@ -42,6 +42,11 @@ class AlertLimits:
     def translation(self, distance: float) -> float:
         return self.alert_metres + self.alert_share * distance
 
+    def part(self, pose: Pose, other: Pose) -> bool:
+        """Whether one would mislead if the other were true."""
+        shift, turn = np.linalg.norm(pose.minus(other).reshape(2, 3), axis=1)
+        return bool(shift > self.translation(other.distance) or turn > self.rotation(other.distance))
+
     @cached_property
     def risks(self) -> np.ndarray:
         """For no fault, a part's and the laser's: the squared normal quantile, and lesser axes' weight."""
@@ -51,7 +56,7 @@ class AlertLimits:
         return np.array([(k, -2 * math.log(risk) - k) for k, risk in zip(squares, risks, strict=True)])
 
     def objection(self, protection: Protection, distance: float) -> Objection | None:
-        if not protection.rotation < (limit := self.rotation(distance)):
+        if not protection.rotation < (limit := self.rotation(distance + protection.translation)):
             sizes = f"{math.degrees(protection.rotation):.1f}°, and the limit is {math.degrees(limit):.1f}°"
             return Objection(Cause.PROTECTION, f"the attitude may be wrong by {sizes}")
         if not protection.translation < (limit := self.translation(distance)):

@@ -63,7 +63,8 @@ def run(plan: Plan) -> Outcome:
     for name in names:
         own = [flight for flight in flights if flight.run.case == name]
         misses = missed_targets(CASES[name], [flight.landing for flight in own])
-        rows.append({"Case": name, **_figures(own), "Met": not misses})
+        figures = _figures(own)
+        rows.append({"Case": name, **figures, "Met": not (misses or figures["Misleading"])})
         failures += [f"{name}: {miss}" for miss in misses]
     approaches, runs, misses = landing_approach.run(plan, [name for name in chosen if name not in CASES])
     tables = [Table("Landings", rows), _exceptions(flights), approaches]

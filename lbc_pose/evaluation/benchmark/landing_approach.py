@@ -40,7 +40,7 @@ def run(plan: Plan, names: list[str]) -> tuple[Table, list[Run], list[str]]:
     for name in names:
         row = figures([flight for flight in flights if flight.run.case == name])
         misses = missed_targets(row)
-        rows.append({"Case": name, **row, "Met": not misses})
+        rows.append({"Case": name, **row, "Met": not (misses or row["Misleading"])})
         failures += [f"{name}: {miss}" for miss in misses]
     return Table("Scripted approaches", rows), [flight.run for flight in flights], failures
 
