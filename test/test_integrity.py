@@ -16,7 +16,7 @@ from lbc_pose.estimation.integrity.protection import AlertLimits, protect, radiu
 from lbc_pose.estimation.lines import DOUBT, FOUND, LINE_SIZE
 from lbc_pose.estimation.model import Model
 from lbc_pose.estimation.novelty import Novelty
-from lbc_pose.estimation.results import Candidates
+from lbc_pose.estimation.results import Candidates, Protection
 from lbc_pose.estimation.states import Cause, Objection, State, next_state
 from lbc_pose.evaluation.benchmark.clips import Clip
 from lbc_pose.geometry.camera import Camera
@@ -116,6 +116,11 @@ def test_a_second_edge_beside_the_first_adds_doubt_but_does_not_move_it():
     EdgeCue().measure(Search(image, np.zeros((2, COLUMNS)), lines, 1, True, True))
     np.testing.assert_allclose(lines[:, FOUND], -0.5, atol=0.05)
     assert lines[0, DOUBT] == 0 and lines[1, DOUBT] > 1
+
+
+def test_the_wider_limit_on_rotation_starts_where_the_range_is_surely_short():
+    protection = Protection(1.0, np.radians(3.0), 0.0, 0.0)
+    assert AlertLimits().objection(protection, 49.5) and not AlertLimits().objection(protection, 48.5)
 
 
 def landmarks_seen(ship, agreeing):

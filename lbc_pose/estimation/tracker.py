@@ -232,7 +232,7 @@ class Tracker:
         frame, model = frames[0], self._model
         tolerance = model.roughness * model.sigmas[un.SHAPE_SIGMA]
         sighting = Sighting(self._ship, answer.landmarks, frame.camera, tolerance / 2)
-        tracked = self._course and self._course.history.at(answer.stamp_ns)
+        tracked = self._course.history.at(answer.stamp_ns) if self._course else None
         if tracked:
             self._identity.check(answer.stamp_ns, sighting, tracked, answer.poses)
         if now is CATCHING_UP or (self._identity.stands if tracked else isinstance(now, Fit)):
@@ -258,9 +258,8 @@ class Tracker:
         trusted = course and self._identity.confirmed and now_ns - course.stamp_ns <= RESUME_NS
         if course and (trusted or contested) and rival.merit < RIVAL_MERIT * course.merit:
             return False
-        if not (course and trusted) or LIMITS.part(
-            rival.pose, ours := tracked or course.start(frame.stamp_ns).pose
-        ):
+        ours = tracked or (course and course.start(frame.stamp_ns).pose)
+        if not (course and trusted and ours) or LIMITS.part(rival.pose, ours):
             self._begin(frame, rival)
             return True
         # The landmarks are too rough to choose between near poses that the edges tell apart.
