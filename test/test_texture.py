@@ -61,8 +61,8 @@ def test_the_jacobian_of_the_motion_matches_finite_differences():
 
     def rows(old_step, new_step):
         return motion_rows(
-            texture._sighted(points, pixels[0], CAMERA, old.pose.stepped(old_step), old),
-            texture._sighted(points, pixels[1], CAMERA, new.pose.stepped(new_step), new),
+            texture._sighted(points, pixels[0], CAMERA, old.pose.stepped(old_step), STILL, old.sigmas),
+            texture._sighted(points, pixels[1], CAMERA, new.pose.stepped(new_step), STILL, new.sigmas),
         )
 
     jacobian = rows(STILL, STILL)[1]

@@ -218,7 +218,7 @@ class Tracker:
             return OBSCURED
         if seen and vagueness(covariance) < vagueness(carried.covariance):
             course.extend(frame, fit, start.pose)
-            self._accept(fit, afresh=False)
+            self._accept(fit, afresh=False, errors=errors)
             return fit
         fit = replace(fit, pose=carried.pose, evidence=course.evidence)
         course.extend(frame, fit, start.pose)
@@ -259,7 +259,7 @@ class Tracker:
         if course and (trusted or contested) and rival.merit < RIVAL_MERIT * course.merit:
             return False
         ours = tracked or (course and course.start(frame.stamp_ns).pose)
-        if not (course and trusted and ours) or LIMITS.part(rival.pose, ours):
+        if not (course and trusted and ours) or LIMITS.exceeded_by(rival.pose, ours):
             self._begin(frame, rival)
             return True
         # The landmarks are too rough to choose between near poses that the edges tell apart.
@@ -290,9 +290,9 @@ class Tracker:
         """Likelier than not, which is enough to follow it. The region cue has no test against chance."""
         return fit.view.size >= MIN_SIZE_PX and (fit.evidence > 0 or not self._can_vouch)
 
-    def _accept(self, fit: Fit, afresh: bool) -> None:
+    def _accept(self, fit: Fit, afresh: bool, errors: Errors | None = None) -> None:
         self._identity.see(fit.pose)
-        self._errors, self._carried = self._fitter.errors(fit), None
+        self._errors, self._carried = errors or self._fitter.errors(fit), None
         self._fit_sigmas = self._model.sigmas.copy()
         novelty = self._novelty.of(fit.pose) if self._identity.confirmed else 0.0
         self._model.learn(fit.solution, fit.factor, self._errors.variances, fit.misfit, novelty)

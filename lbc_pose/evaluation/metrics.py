@@ -30,10 +30,8 @@ def pose_error(pose: Pose, truth: Pose) -> PoseError:
 
 
 def exceeds_limits(pose: Pose, truth: Pose) -> bool:
-    """The default alert limits. Written so that NaN exceeds them."""
-    error, distance = pose_error(pose, truth), truth.distance
-    turned = np.radians(error.rotation_deg)
-    return not (turned <= LIMITS.rotation(distance) and error.translation_m <= LIMITS.translation(distance))
+    """The default alert limits."""
+    return LIMITS.exceeded_by(pose, truth)
 
 
 def is_misleading(estimate: Estimate, truth: Pose | None) -> bool:

@@ -92,14 +92,14 @@ def carry(
     sigma, sigmas = MATCH_SIGMA * grain.window.cell, anchor.sigmas.copy()
     # Under a rolling shutter, slow shake stretches a frame much as a tilt does, so no fit can learn its size.
     sigmas[un.WOBBLE_SIGMA] = min(max(WOBBLE_SHARE * shake * camera.fx, FIRST_WOBBLE_PX), MOST_WOBBLE_PX)
-    old = _sighted(points, camera.project(anchor.pose.apply(points)), camera, anchor.pose, anchor)
+    old_pixels = camera.project(anchor.pose.apply(points))
+    old = _sighted(points, old_pixels, camera, anchor.pose, anchor.twist, anchor.sigmas)
     prior = np.diag(np.r_[np.zeros(SIZE + 6), np.ones(OWN - 6)])
     prior[:SIZE, :SIZE] = np.linalg.inv(anchor.covariance)
     mean, pose = np.r_[anchor.state, np.zeros(OWN)], expected
     solution = mean
     for leniency in LENIENCIES:
-        now = Anchor(grain, pose, twist, sigmas, mean, prior, anchor.part_faults)
-        residuals, jacobian = motion_rows(old, _sighted(points, pixels, camera, pose, now))
+        residuals, jacobian = motion_rows(old, _sighted(points, pixels, camera, pose, twist, sigmas))
         squares = ((residuals - jacobian @ solution).reshape(-1, 2) ** 2).sum(axis=1) / sigma**2
         weights = (1 + squares / (leniency * INLIER_SIGMAS) ** 2) ** -2 / (leniency * sigma) ** 2
         weighted = jacobian.T * weights.repeat(2)
@@ -138,14 +138,16 @@ def motion_rows(old: Sighted, new: Sighted) -> tuple[np.ndarray, np.ndarray]:
     return np.nan_to_num(new.residuals - ratio * old.residuals, nan=1e6), np.nan_to_num(jacobian)
 
 
-def _sighted(points: np.ndarray, pixels: np.ndarray, camera: Camera, pose: Pose, anchor: Anchor) -> Sighted:
+def _sighted(
+    points: np.ndarray, pixels: np.ndarray, camera: Camera, pose: Pose, twist: np.ndarray, sigmas: np.ndarray
+) -> Sighted:
     rows = np.zeros((2 * len(points), COLUMNS))
     rows[:, POSITION : POSITION + 3] = points.repeat(2, axis=0)
     rows[::2, TANGENT] = rows[1::2, TANGENT + 1] = 1.0
     lines, jacobian = np.empty((len(rows), LINE_SIZE)), np.empty((JACOBIAN_ROWS, len(rows)))
     project_lines(
-        *(rows, camera.lens, (camera.width, camera.height), pose.rotation, pose.translation, anchor.twist),
-        *(anchor.sigmas, 1.0, NO_GUESS, lines, jacobian),
+        *(rows, camera.lens, (camera.width, camera.height), pose.rotation, pose.translation, twist),
+        *(sigmas, 1.0, NO_GUESS, lines, jacobian),
     )
     misses = (pixels.repeat(2, axis=0) - lines[:, [U, V]]) * lines[:, [NORMAL_U, NORMAL_V]]
     across = np.tile(pose.rotation.T[1::-1], (len(points), 1))

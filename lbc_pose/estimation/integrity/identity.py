@@ -52,7 +52,7 @@ class Sighting:
 
     def contests(self, pose: Pose, rivals: Iterable[Pose]) -> bool:
         """Whether they fit far better a rival by which `pose` would mislead. A count of hits misses that."""
-        return any(self.prefers(rival, pose, RARE) for rival in rivals if LIMITS.part(rival, pose))
+        return any(self.prefers(rival, pose, RARE) for rival in rivals if LIMITS.exceeded_by(rival, pose))
 
     def _squares(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         placed = pose.apply(self._landmarks)

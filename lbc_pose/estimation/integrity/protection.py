@@ -42,10 +42,10 @@ class AlertLimits:
     def translation(self, distance: float) -> float:
         return self.alert_metres + self.alert_share * distance
 
-    def part(self, pose: Pose, other: Pose) -> bool:
-        """Whether one would mislead if the other were true."""
-        shift, turn = np.linalg.norm(pose.minus(other).reshape(2, 3), axis=1)
-        return bool(shift > self.translation(other.distance) or turn > self.rotation(other.distance))
+    def exceeded_by(self, pose: Pose, truth: Pose) -> bool:
+        """Written so that NaN exceeds them."""
+        shift, turn = np.linalg.norm(pose.minus(truth).reshape(2, 3), axis=1)
+        return not (shift <= self.translation(truth.distance) and turn <= self.rotation(truth.distance))
 
     @cached_property
     def risks(self) -> np.ndarray:

@@ -10,6 +10,7 @@ from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.estimation.results import Estimate, Protection
 from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 from lbc_pose.estimation.rotorcraft.spot import HORIZON_S, SpotFilter
+from lbc_pose.estimation.wave_off import unfit_to_fly
 from lbc_pose.geometry.rotation import euler_of
 from lbc_pose.measurements import NS_PER_S
 
@@ -51,11 +52,7 @@ class Situation:
 
 def why_unusable(estimate: Estimate) -> str:
     """Empty for an estimate that may be flown by."""
-    if estimate.mounting_fault:
-        return estimate.mounting_fault
-    if estimate.valid:
-        return "" if estimate.protection else "the pose has no protection level"
-    return estimate.reason or f"the pose is {estimate.state.value}"
+    return unfit_to_fly(estimate) or ("" if estimate.protection else "the pose has no protection level")
 
 
 class Reckoning:
