@@ -34,6 +34,7 @@ setup(
         "backports.zstd; python_version<'3.14'",
         "contourpy>=1.2.1",  # matplotlib's, which would accept an older one
         "matplotlib>=3.9",
+        "mcap>=1.7",
         "numba>=0.61,<0.69",  # compiled.py and code_cache.py use its internals
         "numpy>=2",
         "onnxruntime>=1.19",
@@ -42,6 +43,7 @@ setup(
         "pycollada>=0.9",
         "pymavlink>=2.4.50",
         "pyserial>=3.5",
+        "pyulog>=1.3",
         "pyyaml>=6",
         "rosbags==0.11.11",
         "scipy>=1.15",
@@ -61,7 +63,7 @@ setup(
         "gpu": ["onnxruntime-gpu"],
         "train": ["torch", "onnx", "onnxscript"],
         "video": ["av>=14"],
-        "dev": ["evo", "filterpy", "mypy", "pytest", "ruff", "types-PyYAML"],
+        "dev": ["evo", "filterpy", "mypy", "pytest", "ruff", "selenium", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [

@@ -270,6 +270,6 @@ def test_bad_options_give_one_line(rows, sequence, out, tmp_path, capfd):
 
 
 def test_replay_imports_no_ros():
-    code = "import sys, lbc_pose.cli.replay as r; r.landing_parameters(None, {}, '')"
+    code = "import sys, lbc_pose.cli.replay, lbc_pose.cli.flight as f; f.landing_parameters(None, {}, '')"
     code += "; sys.exit('rclpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
