@@ -92,6 +92,15 @@ class StoredFrame:
             return BadFrame(self.stamp_ns, f"{self.place}: {error}", self.source)
 
 
+@dataclass(frozen=True, slots=True)
+class LinkMessage:
+    """One or more whole MAVLink packets, stamped on the frames' clock when they were sent or received."""
+
+    stamp_ns: int
+    outgoing: bool  # to the autopilot
+    data: bytes
+
+
 Stored = StoredFrame | BadFrame | RangeReading | ImuSample
 
 
@@ -108,11 +117,16 @@ class Recording(ABC):
         self.further: Mapping[str, Recording] = {}  # the further cameras whose frames are among ours
         self.time_offset = 0.0  # of a further camera: seconds that its stamps get when they are merged
         self.faults: list[str] = []  # of messages that hold impossible values; known once all is read
+        self.ship_fingerprint = ""  # of the ship that it was flown with, where the recording tells it
         self._truth = Trajectory()
 
     def truth(self, stamp_ns: int) -> Pose | None:
         """camera_from_ship. A bag's truth topic is known as far as its frames have been read."""
         return self._truth.at(stamp_ns)
+
+    def link_traffic(self) -> Iterator[LinkMessage]:
+        """What passed between the nodes and the autopilot, in order."""
+        return iter(())
 
     def measurements(self, wanted: Callable[[int], bool] | None = None) -> Iterator[Measurement]:
         """Raises `InputError` at the first frame that cannot be read.

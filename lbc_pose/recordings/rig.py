@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 from operator import itemgetter
 
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.recording import BadFrame, Recording, Stored, StoredFrame
+from lbc_pose.recordings.recording import BadFrame, LinkMessage, Recording, Stored, StoredFrame
 
 
 class RigRecording(Recording):
@@ -19,7 +19,11 @@ class RigRecording(Recording):
         self.laser, self.frame_id, self._truth = first.laser, first.frame_id, first._truth
         self.mounting, self.mounting_file, self.notes = first.mounting, first.mounting_file, first.notes
         self.frame_count = first.frame_count + sum(each.frame_count for each in further.values())
+        self.ship_fingerprint = first.ship_fingerprint
         self._gather()
+
+    def link_traffic(self) -> Iterator[LinkMessage]:
+        return self._first.link_traffic()
 
     def _stored(self) -> Iterator[Stored]:
         streams = self._first._stored(), *(_named(name, each) for name, each in self.further.items())
