@@ -198,4 +198,5 @@ def _graph_parameters(options: LandingOptions, shared: dict[str, Any], overrides
     parameters = landing_parameters(options.config, {EVERY_NODE: shared, **overrides}, options.namespace)
     if not options.visualize:
         del parameters["visualizer"]
+    del parameters["recorder"]
     return parameters

@@ -92,6 +92,16 @@ class RotorcraftNodeSettings(RotorcraftSettings, ShipSettings, Mounting):
 
 
 @dataclass(frozen=True)
+class RecorderSettings:
+    record: Path | None = setting(None, "Folder that gets a new MCAP file for each flight; empty for none")
+    record_on_arming: bool = setting(False, "Record only while the autopilot is armed, a file each time")
+    record_images: str = setting(
+        "png", "How images are stored; only jpeg loses anything", choices=("png", "raw", "jpeg")
+    )
+    record_reserve_mb: int = setting(200, "Free megabytes at which recording stops", 10, 10**9)
+
+
+@dataclass(frozen=True)
 class SimulatorSettings(SourceSettings, FrameNames):
     wait_for: tuple[str, ...] = setting((), "Nodes that must be running before the flight starts")
 
@@ -119,6 +129,7 @@ LANDING_NODES: dict[str, type] = {
     "deck_monitor": DeckNodeSettings,
     "rotorcraft_guidance": RotorcraftNodeSettings,
     "visualizer": VisualizerSettings,
+    "recorder": RecorderSettings,
 }
 NODE_SETTINGS: dict[str, type] = {
     **LANDING_NODES,
