@@ -38,6 +38,7 @@ PUBLISHED = {
 }
 BENCHMARKS = PUBLISHED | {
     "ship": Benchmark("accuracy", 3, "the accuracy cases, scaled to your own ship"),
+    "learning": Benchmark("learning", 60, "cold starts before and after the networks learn from flights"),
     "landing": Benchmark("landing", 100, "a multirotor's landings, in closed loop", "small_ship"),
 }
 

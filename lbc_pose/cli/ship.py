@@ -10,6 +10,7 @@ ACTIONS = {
     "preview": "check a ship folder and draw its preview again",
     "coverage": "draw where the cameras see enough of a ship",
     "train": "train a ship's networks",
+    "learn": "train them further on your own flights, without truth",
 }
 
 

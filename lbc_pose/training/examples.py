@@ -10,6 +10,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
+from lbc_pose.perception.detector import quarter_turns
 from lbc_pose.perception.patches import OVERVIEW_SIDE, Window, normalise
 from lbc_pose.ship.model import Ship
 from lbc_pose.training.envelope import Envelope
@@ -19,6 +20,7 @@ from lbc_pose.training.optics import Skew, through_optics
 from lbc_pose.training.renderings import RandomRenderer, Rng
 
 REAL_SHARE = 0.15
+ASIDE_SHARE = 0.15  # of a photo's crops, or whatever looks like a photo would pass for our ship
 HIDDEN_WEIGHT = 0.4  # a hidden landmark is still placed, from the shape around it, but counts for less
 MIN_VISIBLE = 3  # landmarks, for a view to be worth learning from
 SKEWED_SHARE, SKEW_SIGMA = 0.3, 0.025
@@ -50,12 +52,13 @@ class Examples:
         world: str = "ordinary",
         photos: Sequence[np.ndarray] = (),
         real: Sequence[tuple[Frame, Pose]] = (),
+        real_share: float = REAL_SHARE,
     ) -> None:
         self._ship, self._envelope, self._exact = ship, envelope, world == "exact"
         self._fleet = Fleet(ship, world)
         self._renderer = RandomRenderer(ship, self._fleet, list(photos), harsh_light=not self._exact)
         views = ((_view(ship, frame.camera, pose), frame.image) for frame, pose in real)
-        self._real = [replace(view, photo=photo) for view, photo in views if view]
+        self._real, self._real_share = [_upright(view, photo) for view, photo in views if view], real_share
 
     def overviews(self, rng: Rng, count: int) -> Batch:
         """Patches, each one's crop centre (NaN without a ship) and the log of the crop's cell size."""
@@ -76,13 +79,15 @@ class Examples:
             # The detector frames other vessels less well than ours.
             crop, slack = view.crop, rng.choice([0.5, 1.0, 1.0, 2.0 if view.shows_ship else 4.0])
             x, y = rng.normal((crop.x, crop.y), 0.035 * slack * crop.cell * crop.width)
+            if view.photo is not None and rng.uniform() < ASIDE_SHARE:
+                x, y = rng.uniform(0, (view.camera.width - 1, view.camera.height - 1))
             window = Window(x, y, crop.cell * np.exp(rng.normal(0.02 * slack, 0.08 * slack)))
             patch, points = self._patch(rng, view, window, view.pixels)
             examples.append((patch, points, np.where(view.visible, 1.0, HIDDEN_WEIGHT)))
         return _stack(examples)
 
     def _draw(self, rng: Rng, empty_share: float) -> View:
-        if self._real and rng.uniform() < REAL_SHARE:
+        if self._real and rng.uniform() < self._real_share:
             return self._real[rng.integers(len(self._real))]
         for _ in range(1000):
             vessel = self._fleet.ours(rng)
@@ -130,6 +135,17 @@ def _view(ship: Ship, camera: Camera, camera_from_ship: Pose) -> View | None:
     if not crop or (visible & camera.contains(pixels)).sum() < MIN_VISIBLE:
         return None
     return View(camera, camera_from_ship, pixels, visible, crop)
+
+
+def _upright(view: View, photo: np.ndarray) -> View:
+    """Turned as the detector would turn it. Of a photo's camera, only the size counts."""
+    points = np.vstack([view.pixels, (view.crop.x, view.crop.y)])
+    for _ in range(quarter_turns(view.camera_from_ship.rotation.T, all_round=False)[0]):
+        points, photo = np.c_[points[:, 1], photo.shape[1] - 1 - points[:, 0]], np.rot90(photo)
+    height, width = photo.shape[:2]
+    x, y = points[-1]
+    camera, crop = Camera.pinhole(width, height, view.camera.fx), Window(x, y, view.crop.cell)
+    return replace(view, camera=camera, pixels=points[:-1], crop=crop, photo=np.ascontiguousarray(photo))
 
 
 def _stack(examples: list) -> Batch:

@@ -74,7 +74,7 @@ class Trainer:
         self.step = saved["step"]
 
     @_denormals_flushed()
-    def train(self, steps: int) -> None:
+    def train(self, steps: int, pace: float = 1.0) -> None:
         self._networks.train()
         renderers = len(os.sched_getaffinity(0)) - torch.get_num_threads() * (self.device.type == "cpu")
         scale = max(renderers // RENDERERS_A_BATCH, 1) if self.device.type == "cuda" else 1
@@ -86,7 +86,7 @@ class Trainer:
         ) as bar:
             while self.step < steps:
                 rate = min((self.step + 1) / WARM_UP_STEPS, 1.0, (1 - self.step / steps) / COOL_DOWN_SHARE)
-                recent = [*recent[-99:], self._learn(rate, *next(feed))]
+                recent = [*recent[-99:], self._learn(pace * rate, *next(feed))]
                 self.step += 1
                 bar.set_postfix_str(
                     "detector {:.3f}, landmarks {:.3f}".format(*np.mean(recent, axis=0)), False

@@ -74,10 +74,14 @@ def write_trimaran(source: Path, folder: Path) -> None:
     write_ship(folder, "mesh.ply", plain.mesh, WATERLINE_Z, landmarks)
 
 
+def envelope_of(ship: Ship) -> Envelope:
+    near, far = ship.length * np.array(RANGES_IN_LENGTHS)
+    return Envelope.around(ship.sector, (near, far))
+
+
 def _train(folder: Path) -> None:
     ship = Ship.load(folder)
-    near, far = ship.length * np.array(RANGES_IN_LENGTHS)
-    train_ship(ship, folder, Examples(ship, Envelope.around(ship.sector, (near, far))), DEFAULT_STEPS)
+    train_ship(ship, folder, Examples(ship, envelope_of(ship)), DEFAULT_STEPS)
 
 
 def _structure(mesh: Mesh, materials: list[np.ndarray]) -> Mesh:
