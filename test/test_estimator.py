@@ -260,3 +260,17 @@ def test_every_range_is_counted_with_its_cause(ship, clean):
     counts = estimator.readings()["laser"]
     assert sum(counts.values()) == sum(len(step.ranges) for step in clean) + 1
     assert counts[USED] > 10 and counts[UNMET] >= 1
+
+
+def test_residuals_are_small_and_show_a_laser_that_steps(ship, clean):
+    def residuals(metres):
+        clip = clean[:35] + [
+            replace(step, ranges=[replace(each, range=each.range + metres) for each in step.ranges])
+            for step in clean[35:39]
+        ]
+        return np.array([estimate.residuals for estimate in flown(ship, clip, Laser())[10:]])
+
+    sound, stepped = residuals(0.0), residuals(-3.0)
+    assert np.median(sound[:, 0]) < 0.5 < np.median(sound[:, 1])
+    first = 25 + np.isfinite(sound[25:, 2]).argmax()
+    assert stepped[first, 2] - sound[first, 2] == pytest.approx(-3.0, abs=0.01)

@@ -14,7 +14,7 @@ STEP_NS = 50_000_000
     ("eye", "reason"),
     [
         ([-200, 20, 18], ""),
-        ([-200, 0, 30], "too far above the glide path"),
+        ([-200, 0, 30], "too far above the glide path: 16.0 m, and the limit is 12.3 m"),
         ([-200, 0, 1], "too far below the glide path"),
         ([-200, 40, 14], "too far to port of the glide path"),
         ([-200, -40, 14], "too far to starboard of the glide path"),
@@ -25,7 +25,8 @@ STEP_NS = 50_000_000
 )
 def test_a_large_deviation_near_the_deck_is_waved_off(eye, reason):
     guidance = LandingGuidance().compute(estimate_at(eye))
-    assert (guidance.valid, guidance.wave_off, guidance.reason) == (True, bool(reason), reason)
+    assert (guidance.valid, guidance.wave_off) == (True, bool(reason))
+    assert guidance.reason.startswith(reason) and bool(guidance.reason) == bool(reason)
     assert guidance.vertical_wave_off == (eye[2] < 0)
 
 

@@ -45,6 +45,16 @@ def count_support(lines: np.ndarray, misfits: np.ndarray) -> tuple[float, float,
 
 
 @kernel
+def median_residual(lines: np.ndarray, misfits: np.ndarray) -> float:
+    """In pixels, of the lines that found an edge."""
+    found, sizes = 0, scratch((len(lines),))
+    for i in range(len(lines)):
+        if lines[i, SIGMA] < math.inf:
+            sizes[found], found = abs(misfits[i, RESIDUAL]), found + 1
+    return median(sizes[:found]) if found else math.nan
+
+
+@kernel
 def move_aside(decoys: np.ndarray, step: int) -> None:
     """Make decoys of lines that no cue has measured yet."""
     for i, line in enumerate(decoys):

@@ -42,7 +42,6 @@ IMU_ALLOWANCE = 1.0  # a sound IMU may not help, as it misses fast vibration, bu
 IMU_SEPARATION = 16.3  # chi-square of the two predictions' turns: one false alarm in a thousand
 
 NO_LASTING_ERROR = LastingError(np.zeros((6, 6)), np.zeros((0, 4, 6)))
-JUMPED = Objection(Cause.JUMP, "the pose jumped further than the aircraft can move")
 IMU_DISAGREES = "the IMU disagrees with the camera: check its units, axes, mounting and clock"
 
 
@@ -72,6 +71,7 @@ class Fused(NamedTuple):
     imu_evidence: float = 0.0  # the log of the likelihood ratio of `aided` to `belief`
     imu_doubt: float = 0.0  # the same the other way, less IMU_ALLOWANCE a frame
     imu_fault: str = ""
+    imu_residual: float = math.nan  # see `Residuals`
 
 
 class PoseFilter:
@@ -113,7 +113,9 @@ class PoseFilter:
         while self._fused and self._fused[-1].track.stamp_ns > track.stamp_ns:
             later.append(self._fused.pop())
         estimate = self._step(track, late=bool(later))
-        estimate.laser_fault = track.laser_fault
+        estimate.laser_fault, estimate.residuals = track.laser_fault, track.residuals
+        if track.residuals and self._fused and self._fused[-1].track is track:
+            estimate.residuals = track.residuals._replace(imu=self._fused[-1].imu_residual)
         while later:
             if estimate.valid:
                 self._fuse(later.pop().track)
@@ -156,12 +158,19 @@ class PoseFilter:
                 self._fused.clear()
                 belief = self._fuse(track)
         if not belief:
-            return self._coast(track.stamp_ns, JUMPED, followed=True)
+            return self._coast(track.stamp_ns, self._jump(track), followed=True)
         self._refusals = 0
         if track.pose and not late:
             self._mounting.add(track.stamp_ns, track.pose.rotation)
             self._tally_imu()
         return self._estimate(belief, None, followed=True)
+
+    def _jump(self, track: Track) -> Objection:
+        last = self._fused[-1].track if self._fused else track
+        assert track.pose and last.pose
+        metres = math.dist(track.pose.viewpoint, last.pose.viewpoint)
+        step = f"{metres:.1f} m in {(track.stamp_ns - last.stamp_ns) / NS_PER_S:.2f} s"
+        return Objection(Cause.JUMP, f"the pose jumped further than the aircraft can move: {step}")
 
     def _follows_valid(self, track: Track) -> bool:
         """Whether the frame just before gave a valid pose of its own, so that a prediction can stand in."""
@@ -201,6 +210,8 @@ class PoseFilter:
         if isinstance(inertia, str):
             return now._replace(imu_evidence=min(last.imu_evidence, 0.0), imu_fault=inertia)
         aided = self._predicted(last.aided or with_imu_terms(last.belief, *self._imu_terms), stop_ns, inertia)
+        assert now.track.pose
+        residual = math.acos(min(max((np.vdot(aided.rotation, now.track.pose.rotation) - 1) / 2, -1.0), 1.0))
         log_density = correct(aided, now.track, (stop_ns - start_ns) / NS_PER_S)
         gain = -math.inf if log_density is None else log_density - unaided_log_density
         gain = min(max(gain, -IMU_EVIDENCE / 2), IMU_EVIDENCE / 2)  # one jolt decides nothing
@@ -210,9 +221,7 @@ class PoseFilter:
             self._imu_terms = aided.vector[motion.SIZE :], aided.covariance[motion.SIZE :, motion.SIZE :]
         refuted = doubt > IMU_EVIDENCE or (last.imu_fault == IMU_DISAGREES and evidence < 0)
         kept = None if log_density is None or doubt > IMU_EVIDENCE else aided  # or it has learnt the fault
-        return now._replace(
-            aided=kept, imu_evidence=evidence, imu_doubt=doubt, imu_fault=IMU_DISAGREES * refuted
-        )
+        return Fused(now.track, now.belief, kept, evidence, doubt, IMU_DISAGREES * refuted, residual)
 
     def _predicted(self, belief: Belief, stamp_ns: int, inertia: Inertia | None) -> Belief:
         settings = self._settings

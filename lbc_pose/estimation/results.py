@@ -1,5 +1,6 @@
 """What each stage hands to the next. Poses are camera_from_ship; covariances follow `geometry.pose`."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +24,15 @@ class Protection(NamedTuple):
     rotation: float  # radians
     lateral: float  # metres, of the camera's place along the ship's y
     vertical: float  # and along its z
+
+
+class Residuals(NamedTuple):
+    """How far each sensor was from what was expected of it, in one frame. NaN where it was not heard."""
+
+    edges: float = math.nan  # pixels: the median of what the fit leaves
+    edges_in_place: float = math.nan  # their share of those that were looked for
+    laser: float = math.nan  # metres by which the newest return that was used is too long
+    imu: float = math.nan  # radians by which the attitude that it foresaw misses the camera's
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,6 +85,7 @@ class Track:
     source: str = ""  # see `Frame.source`
     sees_spot: bool = True  # or the pose is carried to it from parts that may be out of place
     glimpsed: bool = False  # too much was hidden for a pose, as by a rotor blade, but the ship is still there
+    residuals: Residuals | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -112,6 +123,7 @@ class Estimate:
     # Why the camera's stated mounting cannot be right. The pose, in the camera's frame, does not rest on it.
     mounting_fault: str = ""
     source: str = ""  # the camera that leads. The pose is in the first camera's frame all the same.
+    residuals: Residuals | None = None  # of its own frame; a prediction has none
 
     @property
     def valid(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from lbc_pose.errors import InputError
 from lbc_pose.estimation import unknowns as un
 from lbc_pose.estimation.acquisition import MAX_DELAY_NS, Acquisition
+from lbc_pose.estimation.assessment import median_residual
 from lbc_pose.estimation.course import NEAR, Course
 from lbc_pose.estimation.cues.cue import Cue
 from lbc_pose.estimation.cues.edges import EdgeCue
@@ -21,7 +22,15 @@ from lbc_pose.estimation.integrity.frames import BACKWARDS, FrameCheck
 from lbc_pose.estimation.integrity.identity import LIMITS, Identity, Sighting
 from lbc_pose.estimation.model import Model
 from lbc_pose.estimation.novelty import Novelty
-from lbc_pose.estimation.results import CAMERA_TERMS, LASER_TERMS, Candidates, Hint, LastingError, Track
+from lbc_pose.estimation.results import (
+    CAMERA_TERMS,
+    LASER_TERMS,
+    Candidates,
+    Hint,
+    LastingError,
+    Residuals,
+    Track,
+)
 from lbc_pose.estimation.sensors.ranging import WAITING, Ranging
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tally import Tally
@@ -48,12 +57,9 @@ DETECTOR_TIMEOUT_S = 2.0
 MAX_OFF_CENTRE = 0.1  # of the image's side; a lens sits within a few hundredths
 
 NO_SHIP = Objection(Cause.NO_SHIP, "no ship is seen")
-FAINT = Objection(Cause.NO_SHIP, "the edges are hardly stronger than chance would make them")
-OBSCURED = Objection(Cause.OBSCURED, "many edges that were seen a moment ago are hidden or out of place")
 PARTLY_HIDDEN = Objection(Cause.OBSCURED, "something, such as a rotor blade, is in front of the lens")
 UNANSWERED = Objection(Cause.DETECTOR, "waiting for the detector's first answer")
 CATCHING_UP = Objection(Cause.DETECTOR, "the detector's answer was late, and the tracker is catching up")
-UNCONFIRMED = Objection(Cause.IDENTITY, "the landmarks have not confirmed that this is our ship")
 REGION_ONLY = Objection(Cause.IDENTITY, "the region cue alone cannot vouch for a pose")
 
 
@@ -161,7 +167,7 @@ class Tracker:
     def _use_hint(self, frame: Frame, hint: Hint, now: Fit | Objection) -> tuple[Fit | Objection, bool]:
         """Also whether the networks could find anything."""
         pose = hint.pose.stepped(hint.twist, (frame.stamp_ns - hint.stamp_ns) / NS_PER_S)
-        followed = now in (OBSCURED, PARTLY_HIDDEN)
+        followed = isinstance(now, Objection) and now.cause is Cause.OBSCURED
         if isinstance(now, Fit):
             own = self._errors.by_pose[:, :6]
             agrees = agree(now.pose, pose, hint.covariance + own)
@@ -194,15 +200,17 @@ class Tracker:
         interrupted = frame.stamp_ns - course.stamp_ns > RESUME_NS
         fit = follower.adapt(frame, fit, start, (short and interrupted) or not self._identity.confirmed)
         if not self._shows_ship(fit):
-            return NO_SHIP
-        leap = abs(fit.pose.distance / start.pose.distance - 1) > LEAP + course.unforeseen(frame.stamp_ns)
+            return _unseen(fit)
         if interrupted or (follower.manner.handicap > manner.handicap):
             return self._begin(frame, fit, course.twist)
-        if leap or (short and fit.evidence < CHANCE_EVIDENCE):
-            return OBSCURED
+        leap = abs(fit.pose.distance / start.pose.distance - 1)
+        if leap > LEAP + course.unforeseen(frame.stamp_ns):
+            return Objection(Cause.OBSCURED, f"the edges put the range {leap:.0%} from where it should be")
+        if short and fit.evidence < CHANCE_EVIDENCE:
+            return _obscured(fit)
         if short:
             rest = replace(fit, lost=course.appearance.lost_beside_blade(frame, fit))
-            return OBSCURED if course.shortfall(rest) > SHORTFALL_SIGMAS else PARTLY_HIDDEN
+            return _obscured(fit) if course.shortfall(rest) > SHORTFALL_SIGMAS else PARTLY_HIDDEN
         course.extend(frame, fit, start.pose)
         self._accept(fit, afresh=False)
         return fit
@@ -215,7 +223,8 @@ class Tracker:
         covariance, seen = errors.by_pose[:, :6], fit.evidence > CHANCE_EVIDENCE
         if seen and not agree(fit.pose, carried.pose, covariance + carried.covariance, RARE):
             self._anchor = None  # the texture drifts, and the edges do not
-            return OBSCURED
+            apart = math.dist(fit.pose.viewpoint, carried.pose.viewpoint)
+            return Objection(Cause.OBSCURED, f"the edges and the deck's texture disagree by {apart:.2f} m")
         if seen and vagueness(covariance) < vagueness(carried.covariance):
             course.extend(frame, fit, start.pose)
             self._accept(fit, afresh=False, errors=errors)
@@ -273,7 +282,7 @@ class Tracker:
     def _begin(self, frame: Frame, fit: Fit, twist: np.ndarray | None = None) -> Fit | Objection:
         """A new track, which must earn its trust."""
         if not self._shows_ship(fit):
-            return NO_SHIP
+            return _unseen(fit)
         last, self._course = self._course, Course(frame, fit, self._fitter, twist)
         if not self._identity.confirmed:
             self._model.doubt_sizes()
@@ -329,16 +338,19 @@ class Tracker:
         objection = (
             (None if self._can_vouch else REGION_ONLY)
             or self._detector_fault(frame, DETECTOR_TIMEOUT_S)
-            or (None if self._course.evidence > CHANCE_EVIDENCE else FAINT)
-            or (None if self._identity.confirmed else UNCONFIRMED)
+            or (None if self._course.evidence > CHANCE_EVIDENCE else _faint(self._course.evidence))
+            or self._identity.objection
             or laser_objection
         )
         self._drop_anchor(frame, fit, trusted=not objection)
         cause, reason = objection or (Cause.NONE, "")
         fault = laser_fault.reason if laser_fault else ""
-        return Track(
+        track = Track(
             frame.stamp_ns, not objection, reason, fit.pose, changing, lasting, cause, calibration, fault
         )
+        laser = self._ranging.residual if self._ranging else math.nan
+        track.residuals = Residuals(median_residual(fit.search.lines, fit.misfits), fit.support, laser)
+        return track
 
     def _drop_anchor(self, frame: Frame, fit: Fit, trusted: bool) -> None:
         assert self._course
@@ -370,6 +382,22 @@ class Tracker:
         self._novelty, self._anchor = Novelty(), None
         if self._ranging:
             self._ranging.use(camera)
+
+
+def _unseen(fit: Fit) -> Objection:
+    if fit.view.size < MIN_SIZE_PX:
+        return Objection(Cause.NO_SHIP, f"the ship spans {fit.view.size:.0f} pixels, and needs {MIN_SIZE_PX}")
+    return Objection(Cause.NO_SHIP, f"no ship is seen: {fit.support:.0%} of its edges fit, as chance might")
+
+
+def _faint(evidence: float) -> Objection:
+    odds = f"the odds are {math.exp(evidence):.0f} to 1, and must be {math.exp(CHANCE_EVIDENCE):.0f}"
+    return Objection(Cause.NO_SHIP, f"the edges are hardly stronger than chance would make them: {odds}")
+
+
+def _obscured(fit: Fit) -> Objection:
+    reason = f"{fit.lost:.0%} of the edges that were seen a moment ago are hidden or out of place"
+    return Objection(Cause.OBSCURED, reason)
 
 
 def _refusal(frame: Frame, objection: Objection) -> Track:

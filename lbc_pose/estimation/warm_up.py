@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lbc_pose.estimation.assessment import median_residual
 from lbc_pose.estimation.course import Course
 from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.fit import Fitter
@@ -30,6 +31,7 @@ def warm_up(ship: Ship) -> None:
     model.learn(fit.solution, fit.factor, variances, 1.0, 0.0)
     model.report(fit.solution, variances, np.zeros((len(CAMERA_TERMS), 2)))
     Sighting(ship, np.empty((0, 4)), frame.camera, 0.0).count(pose)
+    median_residual(fit.search.lines, fit.misfits)
     course.appearance.lost_share(fit)
     course.extend(replace(frame, stamp_ns=1), fit, fit.pose)
     ranging = Ranging(ship, Laser(), ModelSettings(), 0.0)

@@ -77,8 +77,9 @@ def glide_objection(settings: WaveOffSettings, slope: float, values: dict[str, f
     distance = math.hypot(values["distance_to_go"], values["centreline_deviation"], height)
     if distance >= settings.wave_off_distance:
         return ""
-    if max(values["glide_deviation_sigma"], values["centreline_deviation_sigma"]) > settings.wave_off_sigma:
-        return "the position is too uncertain this near the deck"
+    sigma = max(values["glide_deviation_sigma"], values["centreline_deviation_sigma"])
+    if sigma > settings.wave_off_sigma:
+        return f"the position is too uncertain this near the deck: {_beyond(sigma, settings.wave_off_sigma)}"
     if values["distance_to_go"] < MIN_DEVIATION:  # touching down, or rolling out
         return ""
     if height < 0:
@@ -87,9 +88,14 @@ def glide_objection(settings: WaveOffSettings, slope: float, values: dict[str, f
         (values["glide_deviation"] * math.cos(slope), settings.wave_off_glide_deg, "above", "below"),
         (values["centreline_deviation"], settings.wave_off_centreline_deg, "to port of", "to starboard of"),
     ):
-        if abs(deviation) > max(MIN_DEVIATION, distance * math.sin(math.radians(limit_deg))):
-            return f"too far {positive if deviation > 0 else negative} the glide path"
+        if abs(deviation) > (limit := max(MIN_DEVIATION, distance * math.sin(math.radians(limit_deg)))):
+            side = positive if deviation > 0 else negative
+            return f"too far {side} the glide path: {_beyond(abs(deviation), limit)}"
     return ""
+
+
+def _beyond(metres: float, limit: float) -> str:
+    return f"{metres:.1f} m, and the limit is {limit:.1f} m"
 
 
 def vertical_objection(settings: WaveOffSettings, position: np.ndarray) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lbc_pose.estimation.guidance import Guidance
 from lbc_pose.estimation.results import Estimate
-from lbc_pose.estimation.tally import USED, cause_of
+from lbc_pose.estimation.tally import USED, Reasons
 from lbc_pose.evaluation.frame_log import FrameLog
 from lbc_pose.evaluation.overlay import close_up, draw_overlay
 from lbc_pose.evaluation.page import Snapshot, render_page
@@ -27,7 +27,6 @@ from lbc_pose.ship.model import Ship
 SUMMARY, REPORT = "summary.json", "report.html"
 RESULT_FILES = (POSES_CSV, POSES_TUM, SUMMARY, REPORT)
 MAX_SNAPSHOTS, MAX_MISLEADING_SNAPSHOTS, SNAPSHOT_WIDTH = 9, 3, 760
-MAX_REASONS = 30
 
 
 class RunReport(Output):
@@ -45,8 +44,7 @@ class RunReport(Output):
         self._results = self._stack.enter_context(ResultWriter(out_dir))
         self._log = FrameLog()
         self._stack.callback(self._log.close)
-        self._reasons: Counter[str] = Counter()
-        self._sensor_faults: Counter[str] = Counter()
+        self._reasons, self._sensor_faults = Reasons(), Reasons()
         self._last_valid: Estimate | None = None
         self._frames, self._leads = Counter[str](), Counter[str]()  # by source
         self._stage_ms: dict[str, array] = defaultdict(lambda: array("f"))
@@ -57,7 +55,7 @@ class RunReport(Output):
     def _finish(self) -> None:
         records = self._log.records()
         terms = self._last_valid.calibration_by_name() if self._last_valid else {}
-        faults = self._sensor_faults.most_common()
+        faults = self._sensor_faults.counts().items()
         self.notes += [f"{fault} (in {count} of {len(records)} frames)" for fault, count in faults]
         for sensor, counts in self.summary.get("readings", {}).items():
             if not counts[USED]:
@@ -72,7 +70,7 @@ class RunReport(Output):
             **summarise(records),
             "calibration": {name: {"value": value, "sigma": sigma} for name, (value, sigma) in terms.items()},
             "stage_ms": {name: statistics(np.asarray(times)) for name, times in self._stage_ms.items()},
-            "reasons": dict(self._reasons.most_common()),
+            "reasons": self._reasons.counts(),
             "notes": self.notes,
             **self.summary,
         }
@@ -100,15 +98,13 @@ class RunReport(Output):
         self._frames[source] += 1
         record = self._log.add(estimate, guidance, ms, truth, source)
         faults = estimate.laser_fault, estimate.imu_fault, estimate.mounting_fault
-        self._sensor_faults.update(cause_of(fault) for fault in faults if fault)
+        for fault in filter(None, faults):
+            self._sensor_faults.add(fault)
         if estimate.valid:
             self._last_valid = estimate
             self._leads[estimate.source] += 1
         else:
-            cause = cause_of(estimate.reason)
-            self._reasons[
-                cause if cause in self._reasons or len(self._reasons) < MAX_REASONS else "other"
-            ] += 1
+            self._reasons.add(estimate.reason)
         for name, time in (stage_ms or {}).items():
             self._stage_ms[name].append(time)
         if frame is None or (frame.source and not to_draw):

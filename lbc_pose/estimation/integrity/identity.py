@@ -9,6 +9,7 @@ import numpy as np
 from lbc_pose.estimation.integrity.agreement import RARE
 from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.novelty import Novelty
+from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.perception.detector import MIN_LANDMARKS, confident
@@ -71,6 +72,7 @@ class Identity:
         self._checked_from = np.zeros(3)  # the direction of the camera from the spot
         self.confirmed = False
         self.agreed = False  # at the last check
+        self.in_place = self.in_view = 0  # the landmarks then
         self._vouched = False  # by another camera, which serves where this one sees too few landmarks
         self._earned = False  # confirmed by its own landmarks
         self.stands = False  # unchecked, for that same lack
@@ -82,6 +84,13 @@ class Identity:
         turned = math.dist((pose.viewpoint / pose.distance).tolist(), self._checked_from.tolist())
         due = not self.agreed or turned > TURN_SHARE * LIMITS.rotation(pose.distance)
         return RECHECK_EVERY_S if due else CHECK_EVERY_S
+
+    @property
+    def objection(self) -> Objection | None:
+        if self.confirmed:
+            return None
+        count = f": {self.in_place} of {self.in_view} are in place" if self.in_view else ""
+        return Objection(Cause.IDENTITY, f"the landmarks have not confirmed that this is our ship{count}")
 
     def see(self, pose: Pose) -> None:
         self._views = min(self._views + self._novelty.of(pose), MOST_VIEWS)
@@ -100,6 +109,7 @@ class Identity:
         if self.confirmed and self._views == MOST_VIEWS and pose.distance < self._ship_length:
             # It is our ship. Only a slipped pose is left to find, and a missed landmark does not show one.
             in_view = max(min(in_view, sighting.found), agreeing)
+        self.in_place, self.in_view = agreeing, in_view
         self.stands = in_view < MIN_LANDMARKS + 2 and (self.confirmed or self._vouched)
         if self.stands:  # over the deck
             self.agreed = self.confirmed = True

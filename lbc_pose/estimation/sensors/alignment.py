@@ -73,6 +73,7 @@ class Alignment:
         self.estimate = np.empty((SIZE, 2))  # each unknown's mean and sigma
         self._log_weight = _moments(*self._ours, self.estimate)
         self.knocked = WIDE_PRIOR  # the probability that the laser is one of the wide kind
+        self.residual = math.nan  # metres by which the last return was longer than the bank expected
         self.suspect_size()
 
     def suspect_size(self) -> None:
@@ -112,7 +113,7 @@ class Alignment:
             *(np.asarray(laser.origin, float), np.asarray(laser.direction, float), float(laser.sigma)),
             *(float(measured), *poses, range_rate, shake, learn),
         )
-        ratio = _weigh(*given, False, *self._ours)
+        ratio, self.residual = _weigh(*given, False, *self._ours)
         if learn:
             self._log_weight, other = _moments(*self._ours, self.estimate), np.empty((SIZE, 2))
             self.knocked = 1 - float(np.exp(self._ours.log_weights[:USUAL_FILTERS] - self._log_weight).sum())
@@ -167,7 +168,7 @@ def _weigh(
     means: np.ndarray,
     covariances: np.ndarray,
     log_weights: np.ndarray,
-) -> float:
+) -> tuple[float, float]:
     ahead = vector_at(direction, 0)
     right = right_of(ahead)
     down = cross(ahead, right)
@@ -176,7 +177,7 @@ def _weigh(
     aboard = abs(measured - distance) < ship_length
     stray = (1 - FROM_SHIP) / FROM_SHIP * anything + aboard * FROM_ELSEWHERE / ship_length
     innovation, jacobian, noise = scratch((1,)), scratch((1, SIZE)), scratch((1, 1))
-    best, total, explained = -math.inf, 0.0, 0.0
+    best, total, explained, on_ship, missed = -math.inf, 0.0, 0.0, 0.0, 0.0
     for log_weight in log_weights:
         best = max(best, log_weight)
     for h in range(len(means)):
@@ -220,9 +221,11 @@ def _weigh(
         weight = math.exp(log_weights[h] - best)
         # A filter that has had to change the range by much explains the return, but not as the camera does.
         total, explained = total + weight, explained + weight * likelihood * (abs(mean[SCALE]) < SAME_SIZE)
+        if expected < math.inf:
+            on_ship, missed = on_ship + weight, missed + weight * innovation[0]
         if learn:
             log_weights[h] += math.log(1 + likelihood / stray) / LASTING
-    return explained / total / anything
+    return explained / total / anything, missed / on_ship
 
 
 @helper

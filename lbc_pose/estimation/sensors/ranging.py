@@ -35,7 +35,6 @@ WANDER_S = 2.0  # in which it also changes by one frame's own sigma
 SURPLUS = "newer ones came within the same frame"
 ASIDE, STRAY = "the beam was off the ship", "it is not where the camera sees the ship"
 WAITING = Objection(Cause.LASER_WAIT, "waiting for the laser to confirm the camera's range")
-BLIND = Objection(Cause.LASER_BLIND, "the laser points at the ship but gives no return from it")
 
 
 class Ranging:
@@ -51,6 +50,7 @@ class Ranging:
         self._established = self._excused = False
         self._stamp_ns, self._distance = 0, 1.0
         self.tally = Tally()
+        self.residual = math.nan  # of the newest return that the course's last frame used
         self.use(Camera.pinhole(2, 2, 1000.0))
 
     def use(self, camera: Camera) -> None:
@@ -111,7 +111,7 @@ class Ranging:
         `variance` is the changing part of that frame's range, as a share.
         """
         seconds, self._stamp_ns = min(abs(course.stamp_ns - self._stamp_ns) / NS_PER_S, 0.1), course.stamp_ns
-        self._distance = course.pose.distance
+        self._distance, self.residual = course.pose.distance, math.nan
         self.alignment.loosen(VIEW_DRIFT**2 * novelty + variance * seconds / WANDER_S)
         expected = self._expected(course.pose)
         if expected < self._laser.max_range:
@@ -143,7 +143,8 @@ class Ranging:
         if self._evidence < 0 and len(self._excesses) > 1:
             fault = _disagreement(median(self._excesses))
         elif self._blind_s > BLIND_S:
-            fault = fault or BLIND
+            reason = f"the laser points at the ship but gives no return from it, for {self._blind_s:.1f} s"
+            fault = fault or Objection(Cause.LASER_BLIND, reason)
         # Coming over the ship's side, a beam meets rails and sea, so one stray return decides nothing.
         self._excused = (self._excused and self._evidence > SUSPECT and self._blind_s <= BLIND_S) or (
             not self._evidence and self._aside_s > AIMED_ASIDE_S
@@ -173,6 +174,7 @@ class Ranging:
             return
         self._blind_s = 0.0
         self.tally.add(USED if ratio > 1 else STRAY if expected < math.inf else ASIDE)
+        self.residual = self.alignment.residual if ratio > 1 else self.residual
         # A return says nothing against the camera if the beam may well have passed the ship.
         if ratio > 1 or expected < math.inf:
             evidence = self._evidence + math.log(FROM_SHIP * ratio + 1 - FROM_SHIP)

@@ -1,7 +1,6 @@
 """A short clip with a fault staged in it: clean lead-in, the fault's window, then time to recover."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.estimator import Estimator
-from lbc_pose.estimation.tally import cause_of
+from lbc_pose.estimation.tally import Reasons
 from lbc_pose.evaluation.benchmark.clips import RENDERERS, Clip, Step
 from lbc_pose.evaluation.benchmark.plan import Plan
 from lbc_pose.evaluation.benchmark.scores import Run
@@ -117,11 +116,10 @@ def recovery_s(run: Run) -> float:
 
 
 def usual_reason(runs: list[Run]) -> str:
-    """The commonest reason for an invalid frame during the fault, with its numbers left out."""
-    reasons = Counter(
-        cause_of(reason)
-        for run in runs
-        for reason, record in zip(run.reasons, run.records, strict=True)
-        if reason and record["faulty"]
-    )
-    return max(reasons, key=reasons.__getitem__, default="")
+    """The commonest reason for an invalid frame during the fault."""
+    reasons = Reasons()
+    for run in runs:
+        for reason, record in zip(run.reasons, run.records, strict=True):
+            if reason and record["faulty"]:
+                reasons.add(reason)
+    return next(iter(reasons.counts()), "")
