@@ -176,11 +176,10 @@ def test_the_deck_monitor_and_rotorcraft_guidance_start_only_when_asked(tmp_path
         configured(tmp_path, "rotorcraft_guidance: {enabled: true}\nlanding_guidance: {centreline_deg: 9}")
 
 
-def test_rviz_and_the_recorder_name_real_topics():
+def test_rviz_names_real_topics():
     layout = yaml.safe_load(EXAMPLE.with_name("landing.rviz").read_text())
     shown = {display["Topic"]["Value"] for display in layout["Visualization Manager"]["Displays"]}
     assert len(shown) == 6 and shown <= TOPICS
-    assert {*graph_of("simulation").recorded} - TOPICS == {"/tf", "/tf_static", "/diagnostics"}
 
 
 def test_the_manual_names_every_parameter_argument_and_topic():

@@ -16,6 +16,7 @@ from lbc_pose.estimation.guidance import GuidanceSettings, LandingGuidance
 from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.evaluation.replay import FrameResult, replay
 from lbc_pose.geometry.pose import Pose
+from lbc_pose.nodes.as_flown import add_recorded_settings, check_ship
 from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configured_cameras
 from lbc_pose.nodes.further_cameras import recorded_cameras
 from lbc_pose.nodes.graph import GraphOptions
@@ -23,6 +24,7 @@ from lbc_pose.nodes.landing import landing_parameters
 from lbc_pose.nodes.node_settings import FilterNodeSettings, GuidanceNodeSettings, TrackerNodeSettings
 from lbc_pose.nodes.rig_settings import further_inputs
 from lbc_pose.nodes.shared_settings import recorded_mounting
+from lbc_pose.recordings.bag_setup import read_setup
 from lbc_pose.recordings.mounting import Mounting
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.recordings.recording import BODY_FRAME, Recording, RecordingOptions
@@ -86,13 +88,18 @@ def open_flight(path: Path, arguments: argparse.Namespace) -> Flight:
     parameters = _parameters(arguments)
     configured = configured_cameras(arguments.config, arguments.namespace)
     recording = _recording(path, arguments, parameters, configured)
+    folder = parameters["region_tracker"].get("ship")
+    ship = Ship.load(folder)
+    if setup := read_setup(path):
+        add_recorded_settings(setup, parameters, recording.notes)
+        check_ship(setup, ship, bool(folder), recording.notes)
     mounting = Mounting(**recorded_mounting(recording, parameters["ekf_filter"])).mounting
     further = {
         source: Mounting(*(values[name] for name in limits_of(Mounting))).mounting
         for source, values in recorded_cameras(recording, configured).items()
     }
     tracking = TrackerNodeSettings(**parameters["region_tracker"])
-    return Flight(recording, Ship.load(tracking.ship), mounting, further, parameters, tracking)
+    return Flight(recording, ship, mounting, further, parameters, tracking)
 
 
 def _parameters(arguments: argparse.Namespace) -> Parameters:

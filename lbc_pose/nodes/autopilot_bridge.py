@@ -4,6 +4,7 @@ import math
 import time
 
 from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Bool
 
 from lbc_pose.devices.autopilot.core import Autopilot
 from lbc_pose.devices.autopilot.link import Link
@@ -14,10 +15,11 @@ from lbc_pose.estimation.rotorcraft.set_point import SetPoint
 from lbc_pose.measurements import NS_PER_S, AircraftMotion, ImuSample
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import imu_message, range_message
+from lbc_pose.nodes.conversions import imu_message, link_message, range_message
 from lbc_pose.nodes.diagnostics import ERROR, OK, WARN
 from lbc_pose.nodes.motion import motion_message
 from lbc_pose.nodes.records import read_record
+from lbc_pose.recordings.recording import LinkMessage
 
 POLL_PERIOD_S = 0.01
 SIGN_OFF_S = 1.5
@@ -30,7 +32,9 @@ class AutopilotBridge:
     def __init__(self, node: BaseNode) -> None:
         self._node, settings = node, node.settings
         self._link = Link(settings.mavlink_url, settings.mavlink_baud)
-        self._autopilot = Autopilot(settings, self._link, node.now_ns, time.monotonic_ns)
+        self._autopilot = Autopilot(settings, self._link, node.now_ns, time.monotonic_ns, self._keep_packet)
+        self._traffic, self._armed = node.output(topics.MAVLINK), node.output(topics.ARMED)
+        self._packets: list[LinkMessage] = []
         self._played_at, self._withheld = -math.inf, ""
         if settings.mavlink_imu:
             self._imu = node.output(topics.IMU)
@@ -66,6 +70,9 @@ class AutopilotBridge:
         findings, phase = "; ".join(autopilot.findings), autopilot.hold.phase
         diagnostics.report("autopilot_parameters", WARN if findings else OK, findings or "ok")
         diagnostics.report("hold", ERROR if phase.urgent else WARN if phase.notable else OK, phase.value)
+        if autopilot.armed is not None:
+            self._armed.publish(Bool(data=autopilot.armed))
+        self._publish_packets()
 
     def close(self) -> None:
         """The targets end for good: stops a descent on them, and waits briefly for the answer."""
@@ -76,6 +83,16 @@ class AutopilotBridge:
             time.sleep(POLL_PERIOD_S)
             self._autopilot.poll()
         self._link.close()
+        self._publish_packets()
+
+    def _keep_packet(self, outgoing: bool, packet: bytes) -> None:
+        self._packets.append(LinkMessage(self._node.now_ns(), outgoing, packet))
+
+    def _publish_packets(self) -> None:
+        """A few times a second, as a message for each packet would take time from the targets."""
+        packets, self._packets = self._packets, []
+        if packets and self._traffic.wanted:
+            self._traffic.publish(link_message(packets))
 
     def _poll(self) -> None:
         settings = self._node.settings

@@ -1,4 +1,4 @@
-"""The bench's graph: a camera, the gimbal, the recorder, and a range finder if one is calibrated."""
+"""The bench's graph: a camera, the gimbal, the bench node, and a range finder if one is calibrated."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,7 @@ from lbc_pose.bench.plan import make_plan
 from lbc_pose.devices.gimbal import SIMULATED, GimbalSettings
 from lbc_pose.errors import InputError
 from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configure
-from lbc_pose.nodes.graph import Graph, GraphOptions, node_class
+from lbc_pose.nodes.graph import RECORDER, Graph, GraphOptions, node_class, settle_recorder
 from lbc_pose.settings import setting
 
 
@@ -27,8 +27,9 @@ def make_graph(options: BenchOptions) -> Graph:
     }
     camera = "bench_camera" if options.simulate else "camera"
     parameters = configure(
-        [camera, "range_finder", "gimbal", "bench"], options.config, overrides, options.namespace
+        [camera, "range_finder", "gimbal", "bench", RECORDER], options.config, overrides, options.namespace
     )
+    settle_recorder(parameters, options)
     if options.simulate:
         parameters["bench"].pop("laser", None)
     bench = node_class("bench").SETTINGS(**parameters["bench"])

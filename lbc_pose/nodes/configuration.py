@@ -18,6 +18,7 @@ from lbc_pose.settings import checked_values, limits_of, unknown_name
 
 EVERY_NODE = "/**"
 WILDCARDS = {"*": "/[^/]+", "**": "(/[^/]+)*"}  # as patterns: one part of a name, and any number of them
+FROM_THE_GRAPH = {*limits_of(RigSettings), "graph"}  # a file cannot give these
 
 Parameters = dict[str, dict[str, Any]]  # by node
 
@@ -95,7 +96,7 @@ def _checked_section(name: str, content: Any, graph_nodes: Collection[str], fold
         raise InputError(f"{name}: {FURTHER_CAMERAS} is a section of its own: do not indent it")
     limits = {each: limits_of(NODE_SETTINGS[each]) for each in (graph_nodes if node in WILDCARDS else [node])}
     try:
-        known = {key for names in limits.values() for key in names} - limits_of(RigSettings).keys()
+        known = {key for names in limits.values() for key in names} - FROM_THE_GRAPH
         for key in (key for key in values if key not in known):
             raise unknown_name(
                 "parameter", key, {*known, "ros__parameters"} if key.startswith("ros") else known

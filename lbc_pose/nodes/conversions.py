@@ -9,7 +9,7 @@ from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import CameraInfo, Image, Imu, Range
+from sensor_msgs.msg import CameraInfo, Image, Imu, PointCloud2, PointField, Range
 from std_msgs.msg import Header
 
 from lbc_pose.estimation.results import Estimate
@@ -17,6 +17,7 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import ImuSample, RangeReading
 from lbc_pose.nodes.diagnostics import OK, status_message
+from lbc_pose.recordings.bag_link import POINT, points_of
 from lbc_pose.recordings.filling import (
     fill_camera_info,
     fill_imu,
@@ -26,6 +27,7 @@ from lbc_pose.recordings.filling import (
     split_stamp,
 )
 from lbc_pose.recordings.images import encoding_of
+from lbc_pose.recordings.recording import LinkMessage
 
 BEAM_WIDTH = 1e-3  # radians; only RViz uses it
 
@@ -80,6 +82,16 @@ def range_message(
 def imu_message(sample: ImuSample, frame_id: str) -> Imu:
     message = Imu(header=header(sample.stamp_ns, frame_id))
     fill_imu(message, sample)
+    return message
+
+
+def link_message(packets: list[LinkMessage]) -> PointCloud2:
+    data = byte_array(points_of(packets).tobytes())
+    message = PointCloud2(header=header(packets[0].stamp_ns, ""), height=1, width=len(packets))
+    message.point_step, message.row_step, message.data = POINT.itemsize, len(data), data
+    for name, (kind, offset, *_) in (POINT.fields or {}).items():
+        datatype, count = getattr(PointField, kind.base.name.upper()), kind.itemsize // kind.base.itemsize
+        message.fields.append(PointField(name=name, offset=offset, datatype=datatype, count=count))
     return message
 
 

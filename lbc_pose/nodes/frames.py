@@ -17,6 +17,15 @@ from lbc_pose.nodes.topics import CAMERA_INFO, IMAGE, as_sensor
 from lbc_pose.recordings.messages import camera_of, image_of, is_rectified, stamp_ns_of
 
 
+def image_type(topic_name: str) -> Any:
+    return CompressedImage if topic_name.endswith("/compressed") else Image
+
+
+def is_latched(node: BaseNode, topic_name: str) -> bool:
+    publishers = node.get_publishers_info_by_topic(topic_name)
+    return any(entry.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for entry in publishers)
+
+
 class FrameOutput:
     def __init__(self, node: BaseNode, image: Topic = IMAGE, info: Topic = CAMERA_INFO) -> None:
         self._images, self._infos = node.output(image), node.output(info)
@@ -58,10 +67,9 @@ class FrameInput:
         name = node.resolve_topic_name(image.name)
         self._rectified = is_rectified(name)
         reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-        message_type = CompressedImage if name.endswith("/compressed") else Image
         self.info = node.listen(as_sensor(info), self._on_info)
         self.images = node.listen(
-            Topic(image.name, message_type, QoSProfile(depth=queue, reliability=reliability)),
+            Topic(image.name, image_type(name), QoSProfile(depth=queue, reliability=reliability)),
             self._on_image,
             silent_after_s,
         )
@@ -100,11 +108,7 @@ class FrameInput:
 
     def _ask_for_latched_info(self) -> None:
         """A message sent once needs a latched subscription, which would not match the other drivers."""
-        publishers = self._node.get_publishers_info_by_topic(self.info.name)
-        latched = any(
-            entry.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for entry in publishers
-        )
-        if latched and self._latched_info is None:
+        if self._latched_info is None and is_latched(self._node, self.info.name):
             self._latched_info = self._node.create_subscription(
                 CameraInfo, self.info.topic.name, self.info.receive, LATCHED
             )

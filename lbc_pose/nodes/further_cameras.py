@@ -83,8 +83,7 @@ def with_chains(graph: Graph, cameras: Parameters) -> Graph:
         nodes[f"{source}/landmark_detector"] |= {name: values[name] for name in limits_of(Mounting)}
     if awaited := nodes.get("camera", {}).get("wait_for"):
         nodes["camera"]["wait_for"] = (*awaited, *(node for node in serves if node not in awaited))
-    recorded = (*graph.recorded, *(f"{source}/{topic}" for source in cameras for topic in CAMERA_TOPICS))
-    return replace(graph, parameters=nodes, recorded=recorded, serves=serves)
+    return replace(graph, parameters=nodes, serves=serves)
 
 
 def recorded_cameras(recording: Recording, configured: Parameters) -> Parameters:

@@ -15,6 +15,7 @@ from lbc_pose.nodes.environment import EXIT_BAD_INPUT, LAUNCHER, node_environmen
 from lbc_pose.settings import plain, setting
 
 RESPAWN_DELAY_S = 0.5
+RECORDER = "recorder"
 CAMERA_TOPICS = ("camera/image_raw", "camera/camera_info")
 SHARED_TOPICS = ("range", "playback/start")  # a further camera's nodes find these outside their namespace
 
@@ -29,6 +30,7 @@ class GraphOptions:
     respawn: bool = setting(True, "Start a node again when it dies")
     network: bool = setting(False, "Let other computers discover the nodes")
     use_sim_time: bool = setting(False, "Take the time from /clock")
+    record: Path | None = setting(None, "Folder to record into, in place of the configuration's")
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"/?([A-Za-z_]\w*(/[A-Za-z_]\w*)*)?/?", self.namespace, re.ASCII):
@@ -59,7 +61,6 @@ class Graph:
     parameters: Mapping[str, dict[str, Any]]  # by node
     remappings: Mapping[str, str] = field(default_factory=dict)
     ends_with: str = ""  # the node whose normal exit stops the graph
-    recorded: tuple[str, ...] = ()  # the topics that `record:=` puts in a bag
     serves: dict[str, str] = field(default_factory=dict)  # `Process.camera`, by node
 
     @property
@@ -97,10 +98,15 @@ class Graph:
             for node, values in self.parameters.items()
         }
         arguments = {node: self._ros_arguments(node.rpartition("/")[0]) for node in given}
-        if self.options.one_process:
-            nodes = json.dumps([(node, arguments[node], values) for node, values in given.items()])
-            return [Process("composed", (nodes, *self.ros_arguments), bool(self.ends_with))]
+        if RECORDER in given:
+            others = {node: values for node, values in given.items() if node != RECORDER}
+            given[RECORDER]["graph"] = json.dumps(others)
         processes = []
+        if self.options.one_process:  # but for the recorder, which must never hold the others up
+            nodes = [(node, arguments[node], given.pop(node)) for node in [*given] if node != RECORDER]
+            processes.append(
+                Process("composed", (json.dumps(nodes), *self.ros_arguments), bool(self.ends_with))
+            )
         for node, values in given.items():
             rules = _rules(
                 "-p", {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
@@ -109,6 +115,17 @@ class Graph:
                 Process(node, (*arguments[node], *rules), node == self.ends_with, self.serves.get(node, ""))
             )
         return processes
+
+
+def settle_recorder(parameters: dict[str, dict[str, Any]], options: GraphOptions) -> None:
+    """Leaves the recorder out unless it has a folder."""
+    folder = options.record or parameters[RECORDER].get("record")
+    if not folder:
+        del parameters[RECORDER]
+    elif os.path.isfile(folder):
+        raise InputError(f"{folder} is a file: 'record' takes a folder")
+    else:
+        parameters[RECORDER]["record"] = folder
 
 
 def camera_remappings(image_topic: str, info_topic: str, source: str = "") -> dict[str, str]:

@@ -8,14 +8,17 @@ from typing import Any
 
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.guidance import GuidanceSettings
+from lbc_pose.nodes.as_flown import add_recorded_settings, check_ship
 from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configure, configured_cameras
 from lbc_pose.nodes.further_cameras import recorded_cameras, with_chains, with_live_cameras
-from lbc_pose.nodes.graph import Graph, GraphOptions, camera_remappings
+from lbc_pose.nodes.graph import RECORDER, Graph, GraphOptions, camera_remappings, settle_recorder
 from lbc_pose.nodes.node_settings import LANDING_NODES, CameraNodeSettings
 from lbc_pose.nodes.shared_settings import recorded_mounting
 from lbc_pose.nodes.simulated_landing import aircraft_parameters, with_simulator
 from lbc_pose.nodes.sources import CLOSED_LOOP, GRAPH_SCENARIOS
+from lbc_pose.recordings.bag_setup import read_setup
 from lbc_pose.settings import limits_of, setting
+from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 SENSORS = ("camera", "range_finder")
@@ -26,12 +29,6 @@ USED_BY = {
     "calibration": "camera",
     **dict.fromkeys(limits_of(GuidanceSettings), "landing_guidance"),
 }
-RECORDED = (
-    *("camera/image_raw", "camera/camera_info", "range", "imu", "aircraft/motion"),
-    *("ship/pose", "ship/valid", "aircraft/odometry", "landing/guidance", "landing/wave_off"),
-    *("landing/vertical_wave_off", "/tf", "/tf_static", "/diagnostics"),
-    *("deck/motion", "deck/window", "guidance/set_point", "guidance/heading", "guidance/phase"),
-)
 
 
 @dataclass(frozen=True)
@@ -113,7 +110,7 @@ def live_graph(options: LiveOptions) -> Graph:
         "imu": options.imu_topic,
     }
     remapped = {name: to for name, to in remappings.items() if to}
-    graph = Graph(options, parameters, remapped, ends_with="camera" if plays else "", recorded=RECORDED)
+    graph = Graph(options, parameters, remapped, ends_with="camera" if plays else "")
     return with_live_cameras(graph, further)
 
 
@@ -142,6 +139,10 @@ def replay_graph(options: ReplayOptions) -> Graph:
     known_notes = 0 if configured else len(recording.notes)  # the camera node logs those of its own cameras
     further = recorded_cameras(recording, configured)
     mounting = recorded_mounting(recording, graph.parameters["ekf_filter"])
+    if setup := read_setup(options.recording):
+        folder = graph.parameters["region_tracker"].get("ship")
+        add_recorded_settings(setup, graph.parameters, recording.notes)
+        check_ship(setup, Ship.load(folder), bool(folder), recording.notes)
     for note in recording.notes[known_notes:]:
         print(f"lbc-pose: note: {note}", file=sys.stderr)
     for node, values in graph.parameters.items():
@@ -157,14 +158,17 @@ GRAPHS: dict[str, tuple[type, Callable[[Any], Graph]]] = {
 
 
 def _playback_graph(options: PlaybackOptions, source: dict[str, Any]) -> Graph:
-    overrides: Parameters = {"camera": {"loop": options.loop, "wait_for": ("range_finder", *STAGES)}}
+    overrides: Parameters = {"camera": {"loop": options.loop}}
+    if source.get("recording"):  # an aircraft's configuration must not copy each flight that is replayed
+        overrides[RECORDER] = {"record": ""}
     # The autopilot's sensors are of another flight than the images.
     overrides["landing_guidance"] = {"mavlink_imu": False, "mavlink_motion": False, "mavlink_range_id": -1}
     if not options.send_mavlink:  # an aircraft must not steer by a recording
         overrides["landing_guidance"]["autopilot"] = ""
-    return Graph(
-        options, _graph_parameters(options, source, overrides), ends_with="camera", recorded=RECORDED
-    )
+    parameters = _graph_parameters(options, source, overrides)
+    awaited = "range_finder", *STAGES, RECORDER
+    parameters["camera"]["wait_for"] = tuple(node for node in awaited if node in parameters)
+    return Graph(options, parameters, ends_with="camera")
 
 
 def landing_parameters(config: Path | None, overrides: Parameters, namespace: str) -> Parameters:
@@ -198,5 +202,5 @@ def _graph_parameters(options: LandingOptions, shared: dict[str, Any], overrides
     parameters = landing_parameters(options.config, {EVERY_NODE: shared, **overrides}, options.namespace)
     if not options.visualize:
         del parameters["visualizer"]
-    del parameters["recorder"]
+    settle_recorder(parameters, options)
     return parameters

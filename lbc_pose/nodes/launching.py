@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
-from lbc_pose.errors import InputError
 from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
 from lbc_pose.nodes.supervisor import Lives, Losses
 from lbc_pose.resources import share_directory
@@ -20,7 +18,6 @@ from lbc_pose.settings import limits_of, make_settings, plain, setting
 @dataclass(frozen=True)
 class Tools:
     rviz: bool = setting(False, "Open RViz")
-    record: Path | None = setting(None, "New folder for a bag of the sensors and the results")
 
 
 def launch_description(options_class: type, make_graph: Callable[[Any], Graph]) -> Any:
@@ -55,11 +52,6 @@ def _actions(context: Any, options_class: type, make_graph: Callable[[Any], Grap
         actions.append(
             Node(package="rviz2", executable="rviz2", arguments=layout, additional_env=graph.environment)
         )
-    if tools.record:
-        if tools.record.exists():
-            raise InputError(f"{tools.record} exists: record into a new folder")
-        command = ["ros2", "bag", "record", "-o", str(tools.record), *map(graph.full_name, graph.recorded)]
-        actions.append(ExecuteProcess(cmd=command, additional_env=graph.environment))
     return actions
 
 

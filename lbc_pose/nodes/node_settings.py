@@ -16,6 +16,7 @@ from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.nodes.rig_settings import RigCamera, RigSettings
 from lbc_pose.nodes.shared_settings import FrameNames, Mounting, ShipSettings
 from lbc_pose.nodes.sources import SourceSettings
+from lbc_pose.recordings.recorder_settings import RecorderSettings
 from lbc_pose.settings import setting
 
 FURTHER_CAMERAS = "further_cameras"  # the one section that is not a node's
@@ -92,13 +93,8 @@ class RotorcraftNodeSettings(RotorcraftSettings, ShipSettings, Mounting):
 
 
 @dataclass(frozen=True)
-class RecorderSettings:
-    record: Path | None = setting(None, "Folder that gets a new MCAP file for each flight; empty for none")
-    record_on_arming: bool = setting(False, "Record only while the autopilot is armed, a file each time")
-    record_images: str = setting(
-        "png", "How images are stored; only jpeg loses anything", choices=("png", "raw", "jpeg")
-    )
-    record_reserve_mb: int = setting(200, "Free megabytes at which recording stops", 10, 10**9)
+class RecorderNodeSettings(RecorderSettings):
+    graph: str = setting("", "The other nodes' parameters, as JSON; the graphs give it")
 
 
 @dataclass(frozen=True)
@@ -129,7 +125,7 @@ LANDING_NODES: dict[str, type] = {
     "deck_monitor": DeckNodeSettings,
     "rotorcraft_guidance": RotorcraftNodeSettings,
     "visualizer": VisualizerSettings,
-    "recorder": RecorderSettings,
+    "recorder": RecorderNodeSettings,
 }
 NODE_SETTINGS: dict[str, type] = {
     **LANDING_NODES,

@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.publisher import PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSCompatibility, QoSProfile, ReliabilityPolicy, qos_check_compatible
 from rclpy.subscription import SubscriptionEventCallbacks
+from sensor_msgs.msg import Image
 
 from lbc_pose.errors import InputError
 
@@ -34,16 +35,20 @@ class Output:
         self.name = node.resolve_topic_name(topic.name)
         self.latched = topic.qos.durability == DurabilityPolicy.TRANSIENT_LOCAL
         self.local_inputs: list[Input] = []
+        self._is_image = topic.message_type is Image
 
     @property
     def wanted(self) -> bool:
         return bool(self.local_inputs or self._publisher.get_subscription_count())
 
     def publish(self, message: Any) -> None:
-        if self.latched or self._publisher.get_subscription_count():
+        outside = self.latched or self._publisher.get_subscription_count()
+        if outside and not self._is_image:
             self._publisher.publish(message)
         for local in self.local_inputs:
             local.receive(message)
+        if outside and self._is_image:  # a pose must not wait while its image is copied for a recorder
+            self._publisher.publish(message)
 
 
 class Input:

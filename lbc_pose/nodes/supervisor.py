@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from lbc_pose.nodes.graph import RESPAWN_DELAY_S, Graph, Process
+from lbc_pose.nodes.graph import RECORDER, RESPAWN_DELAY_S, Graph, Process
 
 STOP_TIMEOUT_S = 8.0
 PROVEN_S = 60.0
@@ -43,6 +43,9 @@ class Losses:
         self._cameras = {process.camera for process in processes if process.camera}
 
     def ends_graph(self, process: Process, status: int) -> bool:
+        if process.name == RECORDER:
+            print(f"lbc-pose: {RECORDER} has ended; going on without recording", file=sys.stderr)
+            return False
         if not process.camera or (status == 0 and process.ends_graph):
             return True
         if process.camera in self._cameras and len(self._cameras) > 1:

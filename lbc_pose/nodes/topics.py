@@ -10,6 +10,7 @@ from std_msgs.msg import Bool, Float32, String
 from visualization_msgs.msg import MarkerArray
 
 from lbc_pose.nodes.ports import LATCHED, RELIABLE, SENSOR, Topic
+from lbc_pose.recordings.bag_link import LINK_TOPIC
 
 FEW_IMAGES = QoSProfile(depth=2)
 SILENCE_S = 1.5  # of a sensor, before diagnostics name it
@@ -50,6 +51,10 @@ DECK_WINDOW = Topic("deck/window", Float32, RELIABLE)
 SET_POINT = Topic("guidance/set_point", TwistStamped, RELIABLE)
 HEADING = Topic("guidance/heading", Float32, RELIABLE)
 PHASE = Topic("guidance/phase", String, RELIABLE)
+
+# The autopilot's link.
+MAVLINK = Topic(LINK_TOPIC, PointCloud2, RELIABLE)
+ARMED = Topic("autopilot/armed", Bool, RELIABLE)
 
 # For RViz.
 MARKERS = Topic("view/markers", MarkerArray, LATCHED)

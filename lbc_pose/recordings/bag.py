@@ -1,7 +1,8 @@
 """A bag as a recording: finds the topics and puts their messages in the order of their stamps."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -12,9 +13,12 @@ import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.measurements import NS_PER_S, Laser
+from lbc_pose.measurements import Laser
 from lbc_pose.recordings.bag_files import BagItem, Topic
-from lbc_pose.recordings.bag_storage import TRANSFORMS, BagStorage
+from lbc_pose.recordings.bag_link import LINK_TOPIC, packets_in
+from lbc_pose.recordings.bag_order import in_stamp_order
+from lbc_pose.recordings.bag_setup import FlightSetup, read_setup
+from lbc_pose.recordings.bag_storage import LOSSES, TRANSFORMS, BagStorage
 from lbc_pose.recordings.bag_topics import choose_topics, further_topics
 from lbc_pose.recordings.bag_transforms import StaticTransforms
 from lbc_pose.recordings.bag_video import is_video, with_pictures
@@ -32,6 +36,7 @@ from lbc_pose.recordings.messages import (
 )
 from lbc_pose.recordings.recording import (
     BadFrame,
+    LinkMessage,
     Recording,
     RecordingOptions,
     Stored,
@@ -41,21 +46,15 @@ from lbc_pose.recordings.recording import (
 from lbc_pose.recordings.sequence import LASER, find_file
 from lbc_pose.recordings.trajectory import pose_values, read_tum
 
-# A frame waits this long, in the recorder's time, for messages that were stamped before it but came later.
-LOOK_AHEAD_NS = NS_PER_S // 4
-MAX_WAITING_FRAMES, MAX_WAITING_BYTES = 64, 1 << 28
-# A message recorded this long before a frame is due, whatever its stamp: it must be on another clock.
-OVERDUE_NS = 2 * NS_PER_S
-MAX_WAITING_MESSAGES = 10_000
-
 
 class BagRecording(Recording):
     def __init__(self, path: Path, options: RecordingOptions, storage: BagStorage | None = None) -> None:
         super().__init__()
         self._path = path
         self._storage = storage or BagStorage(path, self.notes)
+        self._setup = read_setup(path)
         try:
-            self.topics = choose_topics(self._storage.counts, options)
+            self.topics = choose_topics(self._storage.counts, self._with_recorded_cameras(options))
             self.frame_count = self._storage.counts[self.topics.image]
             first_image = self._first(self.topics.image)
             self.frame_id = first_image.header.frame_id
@@ -69,8 +68,11 @@ class BagRecording(Recording):
             self._transforms = StaticTransforms(
                 chain(*map(self._messages, static)), options.body_frame, self.notes
             )
-            self.mounting = self._transforms.camera_mounting(self.frame_id)
-            if self.topics.range:
+            if self._setup:
+                self._take_setup(self._setup, options)
+            else:
+                self.mounting = self._transforms.camera_mounting(self.frame_id)
+            if self.topics.range and not self.laser:
                 laser_path = options.laser or (find_file(path, LASER) if path.is_dir() else None)
                 self.laser = read_laser(laser_path) if laser_path else self._recorded_laser(self.topics.range)
             imu = self.topics.imu
@@ -88,7 +90,9 @@ class BagRecording(Recording):
 
     def open_further(self, options: RecordingOptions) -> dict[str, Recording]:
         further, frames, taken = dict[str, Recording](), {self.frame_id}, {self.topics.image}
-        for source, (image, info) in further_topics(self._storage.counts, options).items():
+        for source, (image, info) in further_topics(
+            self._storage.counts, self._with_recorded_cameras(options)
+        ).items():
             check_camera_name(source)
             own = RecordingOptions(
                 image_topic=image,
@@ -102,15 +106,44 @@ class BagRecording(Recording):
             further[source] = recording = BagRecording(self._path, own, self._storage)
             if recording.topics.image in taken:
                 raise InputError(f"{self._path}: {image} is given for two cameras")
-            if recording.frame_id in frames:  # so the transform is another camera's
+            if recording.frame_id in frames and not self._setup:  # so the transform is another camera's
                 recording.mounting = None
             frames.add(recording.frame_id)
             taken.add(recording.topics.image)
         return further
 
+    def link_traffic(self) -> Iterator[LinkMessage]:
+        for topic in self._storage.counts:
+            if topic.name.endswith(f"/{LINK_TOPIC}") and topic.kind == "sensor_msgs/msg/PointCloud2":
+                for cloud in self._messages(topic):
+                    with suppress(InputError):
+                        yield from packets_in(cloud)
+
+    def _with_recorded_cameras(self, options: RecordingOptions) -> RecordingOptions:
+        if not self._setup or options.image_topic:
+            return options
+        return replace(options, further_cameras={**options.further_cameras, **self._setup.further_inputs})
+
+    def _take_setup(self, setup: FlightSetup, options: RecordingOptions) -> None:
+        source = setup.source_on(self.topics.image.name)
+        self.ship_fingerprint, self.mounting_file = setup.ship_fingerprint, "the recorded configuration"
+        if source is not None:
+            self.mounting, self.time_offset = (
+                setup.cameras[source].mounting,
+                setup.cameras[source].time_offset,
+            )
+        if self.topics.range and not options.laser:
+            self.laser = None if source else setup.laser  # which is in the first camera's frame
+            if not self.laser:
+                self.notes.append(f"{self.topics.range.name} is not used: give its calibration with --laser")
+                self.topics = self.topics._replace(range=None)
+
     def _stored(self) -> Iterator[Stored]:
         info, number = self._first_info, 0
-        for item in self._in_stamp_order():
+        items = self._read()
+        if self._is_video:
+            items = with_pictures(items, self.topics.image, self.notes)
+        for item in in_stamp_order(items, self.topics.image):
             if item.topic == self.topics.image:
                 number += 1
                 yield self._frame(item, info, f"{self._path}: image {number} on {item.topic.name}")
@@ -131,41 +164,17 @@ class BagRecording(Recording):
         load = partial(image_of_picture if self._is_video else image_of, item.message)
         return StoredFrame(item.stamp_ns, camera, source, load)
 
-    def _in_stamp_order(self) -> Iterator[BagItem]:
-        frames: deque[BagItem] = deque()
-        others: list[BagItem] = []
-
-        def release_frame() -> list[BagItem]:
-            frame = frames.popleft()
-            due: list[BagItem] = []
-            waiting: list[BagItem] = []
-            for item in others:
-                is_due = item.stamp_ns <= frame.stamp_ns or abs(frame.logged_ns - item.logged_ns) > OVERDUE_NS
-                (due if is_due else waiting).append(item)
-            others[:] = waiting
-            return [*sorted(due, key=lambda item: item.stamp_ns), frame]
-
-        items = self._read()
-        for item in with_pictures(items, self.topics.image, self.notes) if self._is_video else items:
-            while frames and (
-                abs(item.logged_ns - frames[0].logged_ns) > LOOK_AHEAD_NS
-                or len(frames) > min(MAX_WAITING_FRAMES, MAX_WAITING_BYTES / (frames[0].size + 1))
-            ):
-                yield from release_frame()
-            (frames if item.topic == self.topics.image else others).append(item)
-            if len(others) > MAX_WAITING_MESSAGES:
-                yield others.pop(0)
-        while frames:
-            yield from release_frame()
-        yield from others
-
     def _read(self) -> Iterator[BagItem]:
         """Everything but the truth, which goes straight to `_truth`."""
         damaged, refused, first_causes = 0, Counter[str](), dict[str, InputError]()
-        for topic, logged_ns, data in self._storage.messages([topic for topic in self.topics if topic]):
+        losses = ""
+        for topic, logged_ns, data in self._storage.messages([*filter(None, self.topics), LOSSES]):
             message = None
             try:
                 message = self._storage.deserialise(topic, data)
+                if topic == LOSSES:
+                    losses = message.data
+                    continue
                 stamp_ns = stamp_ns_of(message.header)
                 if topic == self.topics.truth:
                     self._truth.add(
@@ -184,6 +193,8 @@ class BagRecording(Recording):
                 else:
                     refused[topic.name] += 1
                     first_causes.setdefault(topic.name, error)
+        if losses:
+            self.notes.append(f"the recorder dropped messages: {losses!r}")
         if damaged:
             self.notes.append(f"damaged messages left out: {damaged}")
         self.faults = [

@@ -4,12 +4,14 @@ import shutil
 import struct
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
 import apsw
+from mcap.records import Channel, Chunk, Message, Schema
+from mcap.stream_reader import StreamReader, breakup_chunk
 from rosbags import rosbag1
 from rosbags.rosbag2.storage_mcap import McapReader
 
@@ -44,15 +46,20 @@ class BagFile(Protocol):
 
 
 class McapFile:
+    cut_short = False
+
     def __init__(self, path: Path) -> None:
         self._path = path
-        with path.open("rb") as file:
-            file.seek(max(path.stat().st_size - len(MCAP_MAGIC), 1))
-            self.cut_short = file.read() != MCAP_MAGIC
         with closing(self._open()) as reader:
             self.counts = Counter[Topic]()
             for connection in reader.connections:
                 self.counts[Topic(connection.topic, connection.msgtype)] += connection.msgcount
+
+    @staticmethod
+    def is_whole(path: Path) -> bool:
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - len(MCAP_MAGIC), 1))
+            return file.read() == MCAP_MAGIC
 
     def messages(self, topics: Collection[Topic]) -> Iterator[RawMessage]:
         with closing(self._open()) as reader:
@@ -61,24 +68,46 @@ class McapFile:
                 yield Topic(connection.topic, connection.msgtype), logged_ns, data
 
     def _open(self) -> McapReader:
-        reader = (_CutMcapReader if self.cut_short else McapReader)(self._path)
+        reader = McapReader(self._path)
         reader.open()
         return reader
 
 
-class _CutMcapReader(McapReader):
+class CutMcapFile:
     """rosbags insists on the index at the end of a file, which a recorder writes last."""
 
-    def open(self) -> None:
-        self.bio = file = self.path.open("rb")  # type: ignore[assignment]
-        if file.read(len(MCAP_MAGIC)) != MCAP_MAGIC:
-            file.close()
-            raise ValueError("it is empty or not an MCAP file")
-        self.data_start = len(MCAP_MAGIC)
-        self.data_end = _end_of_whole_records(file)
-        self.meta_scan()
-        counts = self.statistics.channel_message_counts if self.statistics else {}
-        self.connections = [each._replace(msgcount=counts.get(each.id, 0)) for each in self.connections]
+    cut_short = True
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with path.open("rb") as file:
+            if file.read(len(MCAP_MAGIC)) != MCAP_MAGIC:
+                raise ValueError("it is empty or not an MCAP file")
+            self._end = _end_of_whole_records(file)
+        self.counts = Counter[Topic]()
+        with suppress(Exception):  # a power cut may leave anything at the end; `messages` will raise it
+            for topic, _, _ in self._all_messages():
+                self.counts[topic] += 1
+
+    def messages(self, topics: Collection[Topic]) -> Iterator[RawMessage]:
+        return (message for message in self._all_messages() if message[0] in topics)
+
+    def _all_messages(self) -> Iterator[RawMessage]:
+        kinds: dict[int, str] = {}
+        topics: dict[int, Topic] = {}
+        with self._path.open("rb") as file:
+            records = StreamReader(file, emit_chunks=True).records
+            while max(file.tell(), len(MCAP_MAGIC)) < self._end:
+                outer = next(records)
+                for record in (
+                    breakup_chunk(outer, validate_crc=True) if isinstance(outer, Chunk) else [outer]
+                ):
+                    if isinstance(record, Message):
+                        yield topics[record.channel_id], record.log_time, record.data
+                    elif isinstance(record, Channel):
+                        topics[record.id] = Topic(record.topic, kinds.get(record.schema_id, ""))
+                    elif isinstance(record, Schema):
+                        kinds[record.id] = record.name
 
 
 def _end_of_whole_records(file: BinaryIO) -> int:

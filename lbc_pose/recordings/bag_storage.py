@@ -18,7 +18,16 @@ from rosbags.typesys.store import Typestore
 
 from lbc_pose.errors import InputError
 from lbc_pose.files import read_yaml, scratch_folder
-from lbc_pose.recordings.bag_files import BagFile, McapFile, RawMessage, Ros1File, SqliteFile, Topic
+from lbc_pose.recordings.bag_files import (
+    BagFile,
+    CutMcapFile,
+    McapFile,
+    RawMessage,
+    Ros1File,
+    SqliteFile,
+    Topic,
+)
+from lbc_pose.recordings.bag_setup import read_setup
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -36,6 +45,7 @@ _OTHER_TYPES = {
     "uint8 flags, bool is_bigendian, uint8[] data",
     FOXGLOVE_VIDEO: "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format",
 }
+LOSSES = Topic("/recorder/dropped", "std_msgs/msg/String")  # all that our recorder has dropped so far
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _FILE_NAME = re.compile(r"(?P<bag>.+?)(_(?P<part>\d+))?\.(?P<format>mcap|db3|bag)(\.zstd)?", re.IGNORECASE)
 
@@ -113,7 +123,12 @@ class BagStorage:
             return [present[name] for name in listed if name in present]
         if len({files[file]["bag"] for file in files}) > 1:
             raise InputError(f"{path} holds several bags; name one of {', '.join(sorted(present))}")
-        if path.is_dir() and files and not any(file.suffix == ".bag" for file in files):
+        if (
+            path.is_dir()
+            and files
+            and not any(file.suffix == ".bag" for file in files)
+            and not read_setup(path)
+        ):
             self._note("metadata.yaml is missing or unreadable, so the recording may have been cut short")
         return sorted(present.values(), key=lambda file: int(files[file]["part"] or 0))
 
@@ -122,7 +137,9 @@ class BagStorage:
             path = self._unpack(path, self._scratch / path.stem)
         if path.suffix.lower() == ".db3":
             return SqliteFile(path, self._scratch)
-        return McapFile(path) if path.suffix.lower() == ".mcap" else Ros1File(path)
+        if path.suffix.lower() == ".mcap":
+            return McapFile(path) if McapFile.is_whole(path) else CutMcapFile(path)
+        return Ros1File(path)
 
     def _unpack(self, packed: Path, target: Path) -> Path:
         with zstd.open(packed) as source, target.open("wb") as sink:

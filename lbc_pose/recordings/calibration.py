@@ -82,7 +82,10 @@ def camera_from_matrix(width: int, height: int, matrix: np.ndarray, model: str, 
 
 
 def read_laser(path: Path) -> Laser:
-    content = read_yaml(path)
+    return laser_from(read_yaml(path), path)
+
+
+def laser_from(content: dict[str, Any], path: Path | str) -> Laser:
     for key in content.keys() - LASER_KEYS:
         for meant in set(get_close_matches(key, LASER_KEYS, n=1, cutoff=0.75)) - content.keys():
             raise InputError(f"{path}: unknown key {key!r}; did you mean {meant!r}?")
@@ -107,8 +110,12 @@ def read_laser(path: Path) -> Laser:
 
 
 def write_laser(path: Path, laser: Laser) -> None:
+    write_yaml(path, laser_values(laser))
+
+
+def laser_values(laser: Laser) -> dict[str, Any]:
     values = (np.asarray(getattr(laser, key), float).tolist() for key in LASER_KEYS[1:])
-    write_yaml(path, dict(zip(LASER_KEYS, (LASER_FORMAT_VERSION, *values), strict=True)))
+    return dict(zip(LASER_KEYS, (LASER_FORMAT_VERSION, *values), strict=True))
 
 
 def _vector(value: Any, what: str) -> np.ndarray:

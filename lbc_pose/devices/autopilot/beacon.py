@@ -29,7 +29,7 @@ class Beacon:
         self.sent = 0
         self.deck: DeckReport | None = None
         self._state = state
-        self._mavlink = common.MAVLink(channel.port, system, OUR_COMPONENT)
+        self._mavlink = common.MAVLink(channel, system, OUR_COMPONENT)
         self._sent_ns = -math.inf
 
     def send(self, stamp_ns: int, body_from_ship: Pose) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from pymavlink.dialects.v20 import common
 
 from lbc_pose.devices.autopilot.beacon import Beacon
-from lbc_pose.devices.autopilot.channel import Channel, Port
+from lbc_pose.devices.autopilot.channel import Channel, Port, Tap
 from lbc_pose.devices.autopilot.clock import AutopilotClock
 from lbc_pose.devices.autopilot.firmware import Firmware, identify, parameter_names
 from lbc_pose.devices.autopilot.hold import Descent, Hold
@@ -41,11 +41,12 @@ class Autopilot:
         port: Port,
         now_ns: Callable[[], int],
         steady_ns: Callable[[], int] | None = None,
+        tap: Tap | None = None,
     ) -> None:
         settings.check_beacon()
         self._settings, self._now_ns = settings, now_ns
         self._clock = clock = lambda: (steady_ns or now_ns)() / NS_PER_S
-        self._channel = channel = Channel(port, settings.mavlink_system)
+        self._channel = channel = Channel(port, settings.mavlink_system, tap)
         self._state = state = AutopilotState(settings, clock)
         self._parameters = Parameters(parameter_names(settings), settings.autopilot == "px4", clock)
         self._their_clock, self._sensors = AutopilotClock(), Sensors(settings, state, clock)
@@ -58,6 +59,11 @@ class Autopilot:
         self._idle_because, self._announced = "starting", "nothing yet"
         self._told: set[str] = set()  # of the findings
         self._greeted_at = self._synced_at = self._sent_at = -math.inf
+
+    @property
+    def armed(self) -> bool | None:
+        """None without a heartbeat."""
+        return self._state.armed if self._state.fresh("HEARTBEAT") else None
 
     @property
     def problem(self) -> str:

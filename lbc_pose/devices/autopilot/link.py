@@ -92,13 +92,16 @@ class Link:
                 return data
         return b""
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes) -> bool:
         if self._port is not None:
             with self._closing_on_error():
                 if self._address is None:
                     self._write_serial(data)
-                elif self._peer:
+                    return True
+                if self._peer:
                     self._port.sendto(data, self._peer)
+                    return True
+        return False
 
     def _write_serial(self, data: bytes) -> None:
         """pyserial's own write waits, or times out after a good write whenever this process is held up."""
