@@ -23,3 +23,8 @@ range_finder:
 landing_guidance:
   ros__parameters:
     autopilot: "" # ardupilot or px4, with mavlink_url; see docs/autopilot.md first
+
+recorder:
+  ros__parameters:
+    record: "" # a folder, to get an MCAP file of each flight; see docs/recording.md
+    record_on_arming: false

@@ -41,3 +41,8 @@ landing_guidance:
     # mavlink_motion: true
     # send_spot: none
     # send_set_points: true
+
+recorder:
+  ros__parameters:
+    record: "" # a folder, to get an MCAP file of each flight; see docs/recording.md
+    record_on_arming: false

@@ -121,6 +121,6 @@ def _recording(
     options["body_frame"] = parameters["ekf_filter"].get("body_frame", BODY_FRAME)
     recording = open_recording(path, RecordingOptions(**options))
     for name, option in (("calibration", "camera"), ("laser", "laser")):
-        if (path := parameters["camera"].get(name)) and not options[option]:
-            recording.notes.append(f"the configuration's {path.name} is not used: give it with --{option}")
+        if (file := parameters["camera"].get(name)) and not options[option]:
+            recording.notes.append(f"the configuration's {file.name} is not used: give it with --{option}")
     return recording

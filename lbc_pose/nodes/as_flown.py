@@ -1,11 +1,12 @@
 """A replay's settings and ship, against those that its file was recorded with."""
 
+from collections.abc import Mapping
+from typing import Any
 
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.guidance import GuidanceSettings
 from lbc_pose.estimation.tracker import TrackerSettings
-from lbc_pose.nodes.configuration import Parameters
 from lbc_pose.nodes.node_settings import LANDING_NODES
 from lbc_pose.recordings.bag_setup import FlightSetup
 from lbc_pose.settings import limits_of
@@ -18,15 +19,17 @@ REPLAYED = {
 }
 
 
-def add_recorded_settings(setup: FlightSetup, parameters: Parameters, notes: list[str]) -> None:
+def add_recorded_settings(
+    setup: FlightSetup, parameters: Mapping[str, dict[str, Any]], notes: list[str]
+) -> None:
     """Those that `parameters` lack."""
-    taken = {}
+    taken: dict[str, Any] = {}
     for node, kind in REPLAYED.items():
         recorded = setup.numbers_for(node, kind)
         taken |= {name: value for name, value in recorded.items() if name not in parameters[node]}
     for node, values in parameters.items():
         known = limits_of(LANDING_NODES[node])
-        parameters[node] = {name: value for name, value in taken.items() if name in known} | values
+        values |= {name: value for name, value in taken.items() if name in known and name not in values}
     if taken:
         notes.append(f"settings as recorded: {', '.join(f'{name} {value}' for name, value in taken.items())}")
 

@@ -52,7 +52,7 @@ class RecordedGraph:
         if not self._parameters:
             return None
         laser, cameras = self._source.load_laser(), {}
-        offset = {"time_offset": 0.0} if self._source.plays else {}  # playback has added it
+        offset: dict[str, Any] = {"time_offset": 0.0} if self._source.plays else {}  # playback has added it
         for source, values in self._cameras.items():
             image, info = (
                 self._recorder.resolve_topic_name(each.name) for each in self._camera_topics(source)

@@ -19,7 +19,7 @@ OPTIONS = {
 
 def compress_image(data: bytes, codec: str) -> memoryview:
     """From CDR to CDR."""
-    image = typestore().deserialize_cdr(data, IMAGE)
+    image: Any = typestore().deserialize_cdr(data, IMAGE)
     pixels, encoding = _pixels(image, keep_mosaic=codec == "png")
     codec = codec if pixels.itemsize == 1 else "png"  # JPEG has no 16 bits
     done, stored = cv2.imencode(f".{codec}", pixels, OPTIONS[codec])

@@ -41,5 +41,6 @@ def points_of(packets: Iterable[LinkMessage]) -> np.ndarray:
 def packets_in(cloud: Any) -> Iterator[LinkMessage]:
     if cloud.point_step != POINT.itemsize or len(cloud.data) % POINT.itemsize:
         raise InputError("the message does not hold MAVLink packets")
-    for seconds, nanoseconds, length, outgoing, packet in np.frombuffer(cloud.data, POINT).tolist():
-        yield LinkMessage(seconds * NS_PER_S + nanoseconds, bool(outgoing), packet[:length].tobytes())
+    for point in np.frombuffer(cloud.data, POINT):
+        stamp_ns = int(point["sec"]) * NS_PER_S + int(point["nanosec"])
+        yield LinkMessage(stamp_ns, bool(point["outgoing"]), point["packet"][: point["length"]].tobytes())

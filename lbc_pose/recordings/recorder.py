@@ -20,6 +20,7 @@ from lbc_pose.recordings.recorder_settings import RecorderSettings
 SYNC_PERIOD_S, MAX_IMAGE_WAIT_S = 0.4, 1.0
 MAX_WAITING_BYTES = 256 << 20
 ENCODERS = min(os.cpu_count() or 1, 4)
+ENCODER_NICE = 5  # so that a busy computer loses images before anything else
 IMAGES = IMAGE, COMPRESSED_IMAGE
 NOT_RECEIVED, SLOW_CPU, SLOW_DISK = "not received", "the processor is too slow", "the disk is too slow"
 
@@ -50,7 +51,7 @@ class Recorder:
         # Apart, so that images which wait for the processor hold nothing else back.
         self._ready: deque[Message] = deque()
         self._compressing: deque[Future[Message | None]] = deque()
-        self._encoders = ThreadPoolExecutor(ENCODERS)
+        self._encoders = ThreadPoolExecutor(ENCODERS, initializer=os.nice, initargs=(ENCODER_NICE,))
         self._due_at = 0.0  # when the disk is next written to
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._record)
