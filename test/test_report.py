@@ -88,7 +88,7 @@ def test_the_page_is_self_contained_and_users_text_stays_text(tmp_path, ship):
     rows, _, page = write_report(tmp_path, ship, [tracked(), Estimate(1, State.LOST, text)], source=text)
     assert "<script" not in page and rows[1]["reason"] == f"'{text}"
     assert {link[:11] for link in re.findall(r'(?:src|href)="([^#"][^"]*)"', page)} == {"data:image/"}
-    assert page.count("<svg") == 4
+    assert "<svg" in page and page.index("<h1>") < page.index("<svg")
 
 
 def test_a_long_run_keeps_a_small_page(tmp_path, ship):

@@ -12,6 +12,7 @@ COMMANDS = {
     "demo": "fly a simulated approach through the ROS graph and write a report",
     "run": "start the ROS graph without ros2 launch",
     "replay": "estimate poses from a sequence folder or a bag",
+    "compare": "compare flights, or two settings on one flight, by their results",
     "simulate": "write a simulated approach, with truth",
     "ship": "make a ship folder from a mesh, and train its networks",
     "calibrate": "import a camera calibration, or calibrate the laser",

@@ -5,8 +5,11 @@ import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
-from lbc_pose.cli.flight import add_flight_options, open_flight
+from tqdm import tqdm
+
+from lbc_pose.cli.flight import Flight, add_flight_options, open_flight
 from lbc_pose.cli.flight_inputs import INPUT_HELP
 from lbc_pose.errors import InputError
 from lbc_pose.evaluation.report import REPORT, RESULT_FILES, RunReport
@@ -15,6 +18,9 @@ from lbc_pose.evaluation.video import OverlayVideo
 from lbc_pose.files import written_together
 from lbc_pose.nodes.supervisor import stop_on_hangup
 from lbc_pose.recordings.result_bag import ResultBagWriter
+
+OUTPUT_OPTIONS = ("command", "input", "out", "bag", "video")
+REPLAYED_NODES = ("landmark_detector", "region_tracker", "ekf_filter", "landing_guidance")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +48,9 @@ def run(arguments: argparse.Namespace) -> None:
             source: stack.enter_context(OverlayVideo(path, ship)) for source, path in video_paths.items()
         }
         report = stack.enter_context(
-            RunReport(arguments.out, ship, str(arguments.input), recording.frame_count)
+            RunReport(
+                arguments.out, ship, str(arguments.input), recording.frame_count, _given(arguments, flight)
+            )
         )
         estimator = flight.estimator()
         for result in flight.results(estimator):
@@ -55,6 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
                 unreadable, first_problem = unreadable + 1, first_problem or result.problem
             elif videos:
                 videos[source].add(frame, to_draw)
+        report.add_link_traffic(tqdm(recording.link_traffic(), "MAVLink", disable=None, leave=False, delay=1))
         report.notes = recording.notes + recording.faults
         report.summary.update(unreadable_frames=unreadable, provider=estimator.detector.provider)
         report.summary["readings"] = estimator.readings()
@@ -64,6 +73,13 @@ def run(arguments: argparse.Namespace) -> None:
     faults = [f"{first_problem} (unreadable frames: {unreadable})"] * bool(unreadable) + recording.faults
     if faults:
         raise InputError(f"{'; '.join(faults)}; the rest was processed")
+
+
+def _given(arguments: argparse.Namespace, flight: Flight) -> dict[str, Any]:
+    """What the user set, by option or in the configuration."""
+    options = {name: value for name, value in vars(arguments).items() if name not in OUTPUT_OPTIONS}
+    given = {name: value for name, value in options.items() if value not in (None, "") and value is not True}
+    return given | {name: value for node in REPLAYED_NODES for name, value in flight.parameters[node].items()}
 
 
 def _protect_inputs(arguments: argparse.Namespace) -> None:

@@ -1,5 +1,7 @@
-"""The report's charts, as SVG."""
+"""Charts of a number in each frame, as SVG. No text of a user's goes into one."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from io import StringIO
 from typing import Any, NamedTuple
 
@@ -7,121 +9,134 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from lbc_pose.evaluation.frame_log import STATES
+from lbc_pose.evaluation.markup import Html, tag
 
-MAX_POINTS = 1500
+MAX_POINTS = 1000
 MIN_TRAVEL = 0.005  # of the range; a hover or a bench run is drawn against time instead
 BLUE, GREY, RED = "#1565c0", "#90a4ae", "#c62828"
+COLOURS = (BLUE, "#e07b00", "#00897b", "#8e24aa", "#6d4c41", "#d81b60", "#7c8b00", "#37474f")
+SMALL, WIDE = (3.9, 2.1), (5.9, 2.9)  # inches
+DEGREES = 180 / np.pi
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "lbc_pose",  # the same results give the same file
     "font.size": 9,
     "axes.grid": True,
+    "axes.axisbelow": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlelocation": "left",
-    "axes.titley": 1.0,
-    "axes.titlesize": 10,
     "axes.formatter.useoffset": False,
     "grid.color": "#eceff1",
     "lines.linewidth": 1.0,
 }
-AXIS_LABELS = {"time": "time (s)", "true_range": "true range (m)", "aircraft_x": "x, towards the bow (m)"}
+AXIS_LABELS = {"time": "time (s)", "true_range": "true range (m)", "distance": "distance from the spot (m)"}
 
 
 class Panel(NamedTuple):
     title: str
-    x: str
     y: str
-    sigma: str = ""  # drawn as a 3σ band about the value, or about zero for an error
     scale: float = 1.0
+    x: str = "time"
+    sigma: str = ""  # drawn as a 3σ band about the value, or about zero for an error
+    limit: str = ""
+    log: bool = False
+    dots: bool = False  # for what only some frames have
+    signed: bool = False
 
 
-ERROR_PANELS = (
-    Panel("Rotation error (°)", "true_range", "rotation_deg", "rotation_sigma_deg"),
-    Panel("Translation error (% of range)", "true_range", "translation_percent", "translation_sigma_percent"),
-    Panel("Camera position error in the ship frame (m)", "true_range", "viewpoint_m"),
-)
-STATE_PANELS = (
-    Panel("State", "time", "state"),
-    Panel("Range (m)", "time", "range"),
-    Panel("Wave-off", "time", "wave_off"),
-)
-GUIDANCE_PANELS = (
-    Panel("Aircraft above the landing spot, z (m)", "aircraft_x", "aircraft_z"),
-    Panel("Aircraft to port, y (m)", "aircraft_x", "aircraft_y"),
-    *(
-        Panel(title, "time", name, f"{name}_sigma", scale)
-        for title, name, scale in (
-            ("Distance to go (m)", "distance_to_go", 1.0),
-            ("Glide path deviation (m)", "glide_deviation", 1.0),
-            ("Centreline deviation (m)", "centreline_deviation", 1.0),
-            ("Closing speed (m/s)", "closing_speed", 1.0),
-            ("Time to touchdown (s)", "time_to_touchdown", 1.0),
-            ("Deck roll (°)", "deck_roll", 180 / np.pi),
-            ("Deck pitch (°)", "deck_pitch", 180 / np.pi),
-        )
-    ),
-)
-TIMING_PANELS = (Panel("Time a frame (ms)", "time", "ms"),)
+class Chart:
+    """Draw on its axes inside `drawn`; then it has its `html`."""
+
+    html = Html()
+
+    @contextmanager
+    def drawn(self, title: str, size: tuple[float, float]) -> Iterator[Any]:
+        with rc_context(STYLE):
+            figure, svg = Figure(figsize=size), StringIO()
+            figure.subplots_adjust(0.58 / size[0], 0.42 / size[1], 1 - 0.1 / size[0], 1 - 0.1 / size[1])
+            axes = figure.add_subplot()
+            axes.locator_params(axis="x", nbins=round(1.3 * size[0]))
+            axes.locator_params(axis="y", nbins=4)
+            yield axes
+            figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        text = svg.getvalue()
+        self.html = tag("figure", Html(text[text.index("<svg") :]), tag("figcaption", title))
 
 
-def chart(records: Any, panels: tuple[Panel, ...]) -> str:
-    """Panels without data are left out; without any, the result is empty."""
-    shown = [panel for panel in panels if np.isfinite(records[panel.y]).any()]
-    if not shown:
-        return ""
-    columns = min(len(shown), 3)
-    rows = -(-len(shown) // columns)
-    with rc_context(STYLE):
-        figure = Figure(figsize=(11.5, 2.6 * rows))
-        figure.subplots_adjust(0.07, 0.18 / rows, 0.99, 1 - 0.1 / rows, wspace=0.2, hspace=0.45)
-        for index, panel in enumerate(shown, 1):
-            _draw(figure.add_subplot(rows, columns, index), records[_extremes(records[panel.y])], panel)
-        svg = StringIO()
-        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return svg.getvalue()[svg.getvalue().index("<svg") :]
+def charts(runs: Sequence[Any], panels: Iterable[Panel]) -> Html:
+    """A line for each run's records, unless None. Panels without data are left out, so it may be empty."""
+    return grid(*(chart(runs, panel) for panel in panels))
 
 
-def _extremes(values: np.ndarray) -> np.ndarray:
-    """Indices that thin a long series but keep its peaks and its gaps."""
+def chart(runs: Sequence[Any], panel: Panel) -> Html:
+    canvas = Chart()
+    if shown := {i: run for i, run in enumerate(runs) if run is not None and np.isfinite(run[panel.y]).any()}:
+        with canvas.drawn(panel.title, SMALL) as axes:
+            _draw(axes, shown, panel)
+    return canvas.html
+
+
+def grid(*figures: Html, kind: str = "charts") -> Html:
+    return tag("div", *figures, kind=kind) if any(figures) else Html()
+
+
+def extremes(values: np.ndarray) -> np.ndarray:
+    """Indices that thin a long series but keep its peaks, and any gap that would show."""
     if len(values) <= MAX_POINTS:
         return np.arange(len(values))
     kept = []
     for bucket in np.array_split(np.arange(len(values)), MAX_POINTS // 2):
-        known = np.nan_to_num(values[bucket], nan=-np.inf)
-        kept += [bucket[known.argmin()], bucket[known.argmax()]]
+        known = bucket[np.isfinite(values[bucket])]
+        kept += [known[values[known].argmin()], known[values[known].argmax()]] if len(known) else [bucket[0]]
     return np.unique(kept)
 
 
-def _draw(axes: Any, records: Any, panel: Panel) -> None:
-    is_error = panel.x == "true_range"
-    if panel.x != "time" and np.nanstd(records[panel.x]) < MIN_TRAVEL * abs(np.nanmean(records[panel.x])):
-        panel = panel._replace(x="time")
-    x, y = records[panel.x], records[panel.y] * panel.scale
-    levels = {"state": [state.value for state in STATES], "wave_off": ["no", "yes"]}.get(panel.y)
-    colour = RED if panel.y == "wave_off" else BLUE
-    axes.locator_params(nbins=5)
-    axes.plot(x, y, color=colour, drawstyle="steps-post" if levels else "default")
+def plot(axes: Any, x: np.ndarray, y: np.ndarray, colour: str) -> None:
+    """A point between two gaps is drawn too."""
     lone = np.isfinite(y) & ~np.isfinite(np.append(y[1:], np.nan)) & ~np.isfinite(np.append(np.nan, y[:-1]))
+    axes.plot(x, y, color=colour)
     axes.plot(x[lone], y[lone], ".", color=colour, markersize=3)
-    if panel.sigma:
-        spread = 3 * records[panel.sigma] * panel.scale
-        low, high = (np.zeros_like(y), spread) if is_error else (y - spread, y + spread)
-        axes.fill_between(x, low, high, color=GREY, alpha=0.35, linewidth=0)
-        if np.isfinite(spread).any():  # the first frames' sigmas would flatten everything else
-            usual = float(np.nanpercentile(spread, 90))
-            top = max(np.nanmax(y), usual) * 1.2 if is_error else np.nanmax(y) + usual
-            axes.set_ylim(np.nanmin(y) - usual - 1e-9, top)
-    if is_error:
-        axes.set_ylim(bottom=0)
-        axes.xaxis.set_inverted(panel.x == "true_range")
-    if levels:
-        axes.set_yticks(range(len(levels)), levels)
-        axes.set_ylim(-0.5, len(levels) - 0.5)
-    if panel.y == "ms":
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
-        axes.set_ylim(min(np.nanmin(y[y > 0], initial=1), 0.1), max(np.nanmax(y) * 1.5, 10))
-    axes.set(title=panel.title, xlabel=AXIS_LABELS[panel.x])
+
+
+def use_log_scale(axes: Any) -> None:
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    axes.set_ylim(10 ** np.floor(np.log10(low)), max(high, 10 ** np.floor(np.log10(low) + 1)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+
+
+def _draw(axes: Any, runs: dict[int, Any], panel: Panel) -> None:
+    along = np.concatenate([run[panel.x] for run in runs.values()])
+    is_error = panel.x == "true_range"
+    if panel.x != "time" and not np.nanstd(along) >= MIN_TRAVEL * abs(np.nanmean(along)):
+        panel = panel._replace(x="time")
+    for index, run in runs.items():
+        kept = extremes(run[panel.y])
+        x, y = run[panel.x][kept], run[panel.y][kept] * panel.scale
+        if panel.dots:
+            axes.plot(x, y, ".", color=COLOURS[index], markersize=3)
+        else:
+            plot(axes, x, y, COLOURS[index])
+        if panel.limit:
+            axes.plot(x, run[panel.limit][kept] * panel.scale, "--", color=RED)
+        if panel.sigma:
+            _band(axes, x, y, 3 * run[panel.sigma][kept] * panel.scale, is_error)
+    if panel.log and (y > 0).any():
+        use_log_scale(axes)
+    elif not panel.signed:
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
+    if panel.x == "time":
+        axes.set_xlim(0, max(1e-3, *(run["time"][-1] for run in runs.values())))
+    else:
+        axes.invert_xaxis()
+    axes.set_xlabel(AXIS_LABELS[panel.x])
+
+
+def _band(axes: Any, x: np.ndarray, y: np.ndarray, spread: np.ndarray, is_error: bool) -> None:
+    low, high = (np.zeros_like(y), spread) if is_error else (y - spread, y + spread)
+    axes.fill_between(x, low, high, color=GREY, alpha=0.35, linewidth=0)
+    if np.isfinite(spread).any():  # the first frames' sigmas would flatten everything else
+        usual = float(np.nanpercentile(spread, 90))
+        top = max(np.nanmax(y), usual) * 1.2 if is_error else np.nanmax(y) + usual
+        axes.set_ylim(np.nanmin(y) - usual - 1e-9, top)

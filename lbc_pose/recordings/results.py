@@ -2,23 +2,30 @@
 
 import csv
 import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
+from lbc_pose.errors import InputError
 from lbc_pose.estimation.guidance import GUIDANCE_FIELDS, Guidance
-from lbc_pose.estimation.results import Estimate, Protection
+from lbc_pose.estimation.results import Estimate, Protection, Residuals
+from lbc_pose.estimation.states import State
 from lbc_pose.files import atomic_path
 from lbc_pose.recordings.output import Output
 from lbc_pose.recordings.recording import camera_label
-from lbc_pose.recordings.tables import format_stamp
+from lbc_pose.recordings.tables import format_stamp, read_table
 from lbc_pose.recordings.trajectory import pose_values, tum_line
 
 POSES_CSV, POSES_TUM = "poses.csv", "poses.tum"
 POSE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw", "sx", "sy", "sz", "srx", "sry", "srz")
 AIRCRAFT_COLUMNS = tuple(f"aircraft_{name}" for name in (*POSE_COLUMNS[:10], "vx", "vy", "vz"))
 PROTECTION_COLUMNS = tuple(f"protection_{name}" for name in Protection._fields)
+RESIDUAL_COLUMNS = tuple(f"residual_{name}" for name in Residuals._fields)
+TEXT_COLUMNS = ("reason", "guidance_reason", "cause", "laser_fault", "imu_fault", "mounting_fault", "camera")
+
+Row = dict[str, Any]  # by column, with the stamp in nanoseconds. An unknown number is NaN or left out.
 
 
 class ResultWriter(Output):
@@ -30,42 +37,61 @@ class ResultWriter(Output):
         columns = ("stamp", "valid", "state", *POSE_COLUMNS, "ms", "reason")
         columns_of_guidance = (*AIRCRAFT_COLUMNS, *GUIDANCE_FIELDS, "wave_off", "guidance_reason")
         columns_of_integrity = ("cause", *PROTECTION_COLUMNS, "laser_fault", "imu_fault", "vertical_wave_off")
+        later = "camera", "lead", *RESIDUAL_COLUMNS, "mounting_fault"
         self._table = csv.DictWriter(
-            table,
-            (*columns, *columns_of_guidance, *columns_of_integrity, "camera", "lead"),
-            lineterminator="\n",
+            table, (*columns, *columns_of_guidance, *columns_of_integrity, *later), lineterminator="\n"
         )
         self._table.writeheader()
 
-    def add(self, estimate: Estimate, guidance: Guidance | None, ms: float, source: str = "") -> None:
+    def add(self, estimate: Estimate, guidance: Guidance | None, ms: float, source: str = "") -> Row:
         """`source` is that of the row's frame."""
-        row = {
-            "stamp": format_stamp(estimate.stamp_ns),
-            "valid": int(estimate.valid),
+        texts = {
             "state": estimate.state.value,
-            "ms": "" if math.isnan(ms) else f"{ms:.3f}",
-            "reason": _inert(estimate.reason),
+            "reason": estimate.reason,
+            "guidance_reason": guidance.reason if guidance else "",
             "cause": estimate.cause.value,
             "laser_fault": estimate.laser_fault,
             "imu_fault": estimate.imu_fault,
+            "mounting_fault": estimate.mounting_fault,
             "camera": camera_label(source),
             "lead": camera_label(estimate.source) if estimate.valid else "",
         }
-        numbers: dict[str, float] = {}
+        numbers: dict[str, float] = {"valid": estimate.valid}
+        numbers.update(zip(RESIDUAL_COLUMNS, estimate.residuals or (), strict=False))
         if estimate.valid and estimate.pose is not None and estimate.covariance is not None:
             sigmas = np.sqrt(estimate.covariance.diagonal()).tolist()
             numbers.update(zip(POSE_COLUMNS, pose_values(estimate.pose) + sigmas, strict=True))
             numbers.update(zip(PROTECTION_COLUMNS, estimate.protection or (), strict=False))
             self._trajectory.write(tum_line(estimate.stamp_ns, estimate.pose))
         if guidance is not None:
-            row.update(wave_off=int(guidance.wave_off), guidance_reason=_inert(guidance.reason))
-            numbers.update(guidance_numbers(guidance), vertical_wave_off=guidance.vertical_wave_off)
-        row.update((name, f"{value:.9g}") for name, value in numbers.items() if math.isfinite(value))
-        self._table.writerow(row)
+            numbers.update(guidance_numbers(guidance))
+            numbers.update(wave_off=guidance.wave_off, vertical_wave_off=guidance.vertical_wave_off)
+        self._table.writerow(
+            {"stamp": format_stamp(estimate.stamp_ns), "ms": "" if math.isnan(ms) else f"{ms:.3f}"}
+            | {name: _inert(text) for name, text in texts.items() if text}
+            | {name: f"{value:.9g}" for name, value in numbers.items() if math.isfinite(value)}
+        )
+        return {"stamp": estimate.stamp_ns, "ms": ms, **texts, **numbers}
 
     def _open(self, path: Path) -> TextIO:
         scratch = self._stack.enter_context(atomic_path(path))
         return self._stack.enter_context(scratch.open("w", encoding="utf-8", errors="replace", newline=""))
+
+
+def read_results(path: Path, numbers: Iterable[str]) -> Iterator[Row]:
+    """The poses, the texts and these `numbers`. What an earlier release did not write is NaN or empty."""
+    needed: dict[str, type] = {"stamp": int, "valid": float, "state": str} | dict.fromkeys(
+        POSE_COLUMNS[:7], float
+    )
+    kinds = needed | dict.fromkeys(numbers, float) | dict.fromkeys(TEXT_COLUMNS, str)
+    for cells in read_table(path, kinds, optional=kinds.keys() - needed.keys()):
+        row = dict(zip(kinds, cells, strict=True))
+        has_pose = math.isfinite(sum(cells[3:10])) and any(cells[6:10])
+        if row["state"] not in State or not (row["valid"] == 0 or (row["valid"] == 1 and has_pose)):
+            raise InputError(
+                f"{path}: the row at {format_stamp(row['stamp'])} s lacks a state, a flag or a pose"
+            )
+        yield row
 
 
 def guidance_numbers(guidance: Guidance) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
@@ -46,11 +46,19 @@ def open_text(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig", errors="surrogateescape")
 
 
-def read_table(path: Path, kinds: dict[str, type]) -> Iterator[list]:
-    """Stream the named columns of each row. `int` columns are stamps; an empty `float` cell is NaN."""
+def read_table(path: Path, kinds: dict[str, type], optional: Collection[str] = ()) -> Iterator[list]:
+    """Stream the named columns of each row. `int` columns are stamps; an empty `float` cell is NaN.
+
+    The cells of an `optional` column that is missing are empty.
+    """
     with open_text(path) as file:
-        header_line, separator, header = _find_header(path, file, list(kinds))
-        columns = [(header.index(name), name, kind) for name, kind in kinds.items()]
+        header_line, separator, header = _find_header(
+            path, file, [name for name in kinds if name not in optional]
+        )
+        columns = [
+            (header.index(name) if name in header else len(header), name, kind)
+            for name, kind in kinds.items()
+        ]
         parser = _CellParser(separator)
         rows = csv.reader(file, delimiter=separator, skipinitialspace=True)
         try:
@@ -60,7 +68,7 @@ def read_table(path: Path, kinds: dict[str, type]) -> Iterator[list]:
                     continue
                 if any(cells[len(header) :]):
                     raise InputError(f"{len(cells)} cells under {len(header)} column names")
-                cells += [""] * (len(header) - len(cells))
+                cells += [""] * (len(header) + 1 - len(cells))
                 yield [parser.parse(cells[index], name, kind) for index, name, kind in columns]
         except (InputError, csv.Error) as error:
             raise InputError(f"{path}, line {header_line + rows.line_num}: {error}") from error
