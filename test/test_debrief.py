@@ -35,9 +35,13 @@ def test_an_interval_has_its_place_and_the_cause_that_began_it(tmp_path):
     assert summary["reasons"] == {"not confirmed": 10, "31–32% are hidden": 2}
 
 
-def test_a_lasting_recovery_is_blamed_itself(tmp_path):
+def test_a_lasting_recovery_is_blamed_too(tmp_path):
     summary = judged(tmp_path, estimates(losses=[(1, 1.2, *HIDDEN), (1.2, 4, *UNCONFIRMED)]))
-    assert summary["invalid_intervals"][0]["cause"] == "identity"
+    [interval] = summary["invalid_intervals"]
+    assert (interval["cause"], interval["title"]) == (
+        "identity",
+        "edges hidden or blurred, then ship not confirmed",
+    )
 
 
 def test_missing_frames_are_an_interval_but_a_slow_camera_is_not(tmp_path):
@@ -76,6 +80,7 @@ def test_the_intervals_hold_every_invalid_frame_once(tmp_path, seed):
         (FAR, [(2, 4, *HIDDEN)], "caution", "for 2.0 s"),
         (CIRCUIT, [(1, 7, *UNSEEN)], "pass", "held from 44 m to touchdown"),
         (CIRCUIT, [(1, 13, *UNSEEN)], "caution", "while leaving"),
+        (CIRCUIT, [(1, 7, Cause.FROZEN, "frozen")], "caution", "frozen picture"),
         ([(0, 0, 0, 0.3), (9, 0, 0, 0.3)], [(1, 99, *UNSEEN)], "caution", "for good over the spot"),
         ([(0, 0, 0, 6.3), (2, 0, 0, 0.3), (4, 0, 0, 0.3)], [], "caution", "came down at 3.0 m/s"),
     ],

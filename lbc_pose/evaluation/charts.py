@@ -91,6 +91,10 @@ def extremes(values: np.ndarray) -> np.ndarray:
     return np.unique(kept)
 
 
+def evenly(indices: np.ndarray, most: int = MAX_POINTS) -> np.ndarray:
+    return indices[np.linspace(0, len(indices) - 1, min(len(indices), most)).round().astype(int)]
+
+
 def plot(axes: Any, x: np.ndarray, y: np.ndarray, colour: str) -> None:
     """A point between two gaps is drawn too."""
     lone = np.isfinite(y) & ~np.isfinite(np.append(y[1:], np.nan)) & ~np.isfinite(np.append(np.nan, y[:-1]))
@@ -112,7 +116,7 @@ def _draw(axes: Any, runs: dict[int, Any], panel: Panel) -> None:
     if panel.x != "time" and not np.nanstd(along) >= MIN_TRAVEL * abs(np.nanmean(along)):
         panel = panel._replace(x="time")
     for index, run in runs.items():
-        kept = extremes(run[panel.y])
+        kept = evenly(np.flatnonzero(np.isfinite(run[panel.y]))) if panel.dots else extremes(run[panel.y])
         x, y = run[panel.x][kept], run[panel.y][kept] * panel.scale
         if panel.dots:
             axes.plot(x, y, ".", color=COLOURS[index], markersize=3)

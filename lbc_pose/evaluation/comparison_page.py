@@ -38,7 +38,7 @@ FIGURES = {
     "valid_percent": Figure("Valid frames (%)", _at("valid_share", scale=100), 1, max),
     "first_valid_s": Figure("First valid pose (s)", _at("first_valid_s"), 2),
     "farthest_m": Figure("Farthest valid pose (m)", _at("farthest_m"), 0, max),
-    "intervals": Figure("Invalid intervals", lambda summary: len(summary["invalid_intervals"]), 0),
+    "intervals": Figure("Invalid intervals", lambda summary: len(summary["invalid_intervals"]), 0, None),
     "longest_loss_s": Figure("Longest loss on approach (s)", longest_loss_s, 2),
     "protection_percent": Figure(
         "Median protection (% of limit)", _at("share_of_alert_limit", "median", scale=100), 0

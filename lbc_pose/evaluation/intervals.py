@@ -23,7 +23,7 @@ SILENT_STEPS = 3  # usual ones between frames, so that a slow camera is not take
 RECOVERY, RECOVERY_S = (Cause.DETECTOR, Cause.IDENTITY, Cause.LASER_WAIT), 1.5
 LEAVING_SPEED = 0.5  # m/s
 NEAR = 10.0  # metres, within which a loss is no worse for being nearer
-MAX_REASONS = 3
+MAX_REASONS = 3  # each the commonest of its cause, in the order that they came
 
 
 class Stage(StrEnum):
@@ -80,10 +80,9 @@ class Intervals:
         (first, start_s), frames = self._open, self._frames
         usual = RECOVERY_S / (self._step_s or 1.0)
         cause = max(frames, key=lambda cause: frames[cause] - usual * (cause in RECOVERY))
-        reasons = [
-            *self._reasons.pop(cause).counts(),
-            *(next(iter(r.counts())) for r in self._reasons.values()),
-        ]
+        trigger = next(iter(frames))
+        blamed = dict.fromkeys((cause if trigger in RECOVERY else trigger, cause))
+        shown = {*blamed, *sorted(frames, key=frames.__getitem__)[-MAX_REASONS:]}
         x, y, z = place_of(self._last_valid or regained or {}).tolist()
         interval = {
             "number": len(self.closed) + 1,
@@ -97,8 +96,9 @@ class Intervals:
             "bearing_deg": rounded(math.degrees(math.atan2(y, -x))),
             "regained_m": regained and rounded(regained["distance"]),
             "cause": str(cause),
-            "reasons": reasons[:MAX_REASONS],
-            "remedy": advice_for(cause).remedy,
+            "title": ", then ".join(advice_for(each).title.lower() for each in blamed),
+            "reasons": [next(iter(self._reasons[each].counts())) for each in frames if each in shown],
+            "remedy": " ".join(advice_for(each).remedy for each in blamed),
         }
         self.closed.append(interval)
         self._open = None

@@ -146,7 +146,7 @@ def _sensors(summary: dict[str, Any], records: Any) -> Html:
     for sensor, (name, scale, unit) in SENSORS.items():
         counts, residual = dict(readings.get(sensor, {})), summary["residuals"][name]
         total, used = sum(counts.values()), counts.pop(USED, 0)
-        uncounted = UNKNOWN if residual or "readings" not in summary else "none came"
+        uncounted = UNKNOWN if residual or "readings" not in summary else "none"
         sizes = [number(residual and residual[key] * scale, 2, unit) for key in ("median", "p99")]
         unused = [f"{count}: {reason}" for reason, count in counts.items()]
         why = joined(*(tag("div", each) for each in unused[:2]), folded("More", bullets(unused[2:])))

@@ -22,7 +22,7 @@ def invalid_intervals(summary: dict[str, Any], pictures: dict[int, Picture]) -> 
     cards = [_card(each, pictures.get(each["number"])) for each in intervals[:MAX_INTERVALS]]
     rest = intervals[MAX_INTERVALS:]
     rows = [
-        (each["number"], _when(each), _where(each), each["reasons"][0], each["remedy"])
+        (each["number"], _when(each), _where(each), "; ".join(each["reasons"]), each["remedy"])
         for each in sorted(rest[:MAX_ROWS], key=lambda each: each["number"])
     ]
     return joined(
@@ -47,7 +47,7 @@ def _card(interval: Interval, picture: Picture | None) -> Html:
     missing = "No picture of it was kept." if interval["frames"] else "No frame came, so there is no picture."
     account = tag(
         "div",
-        tag("h3", f"{interval['number']}. {advice_for(interval['cause']).title}: {_when(interval)}"),
+        tag("h3", f"{interval['number']}. {interval['title'].capitalize()}: {_when(interval)}"),
         tag("p", _where(interval)),
         bullets(interval["reasons"]),
         tag("p", tag("b", "Remedy: "), interval["remedy"], kind="remedy"),

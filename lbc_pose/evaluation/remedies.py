@@ -23,7 +23,7 @@ ADVICE: dict[str, Advice] = {
     ),
     Cause.NO_SHIP: Advice(
         "Ship not seen",
-        "If it is out of view or tiny, change the path, the mounting or the lens: 'lbc-pose ship coverage' "
+        "If the ship is out of view or tiny, change the path, mounting or lens: 'lbc-pose ship coverage' "
         "shows where it can be seen. If it is plain to see, check focus and exposure, then retrain.",
     ),
     Cause.OBSCURED: Advice(
@@ -32,19 +32,22 @@ ADVICE: dict[str, Advice] = {
         "damp the mount.",
     ),
     Cause.DETECTOR: Advice(
-        "Waiting for the networks", "A moment is usual. If it lasts, give them more threads or a free core."
+        "Waiting for the networks",
+        "If the networks take more than a moment, give them more threads or a free core.",
     ),
     Cause.IDENTITY: Advice(
         "Ship not confirmed",
-        "Under a second is usual. If it lasts, keep more of the ship in view, check that the ship folder is "
-        "this ship's, and train its networks for this bearing and height.",
+        "If confirming takes over a second, keep more of the ship in view, or train its networks for this "
+        "bearing and height. Check that the ship folder is this ship's.",
     ),
     Cause.LASER_WAIT: Advice(
-        "Waiting for the laser", "A moment is usual. If it lasts, check the laser's rate and its max_range."
+        "Waiting for the laser", "If the laser takes more than a moment, check its rate and its max_range."
     ),
-    Cause.LASER_SILENT: Advice("Laser silent", "Check its power, its port, and the clock of its stamps."),
+    Cause.LASER_SILENT: Advice(
+        "Laser silent", "Check the laser's power, its port, and the clock of its stamps."
+    ),
     Cause.LASER_BLIND: Advice(
-        "No laser return", "Clean its window, set max_range to what it reaches, and check its calibration."
+        "No laser return", "Clean the laser's window, and check its max_range and calibration."
     ),
     Cause.LASER_DISAGREES: Advice(
         "Laser and camera disagree",

@@ -6,11 +6,23 @@ from typing import Any
 import numpy as np
 from matplotlib.patches import Circle, Polygon
 
-from lbc_pose.evaluation.charts import BLUE, COLOURS, GREY, RED, WIDE, Chart, extremes, plot, use_log_scale
+from lbc_pose.evaluation.charts import (
+    BLUE,
+    COLOURS,
+    GREY,
+    RED,
+    WIDE,
+    Chart,
+    evenly,
+    extremes,
+    plot,
+    use_log_scale,
+)
 from lbc_pose.evaluation.intervals import Interval, gravest_first, lost_until
 from lbc_pose.evaluation.markup import Html, tag
 
 TIME_BINS, MAX_TRACK_POINTS, MAX_MARKS, MAX_LABELS = 500, 3000, 100, 6
+LABEL_ROOM = 0.06  # of a small chart's width
 BREAK_S = 0.5  # without a pose, across which a track is not joined
 WIDE_SPAN = 20.0  # of distances, as a ratio, beyond which they are drawn by their logarithm
 LAST_S, AFTER_S = 6.0, 2.0  # around a touchdown
@@ -27,9 +39,10 @@ def timeline(title: str, records: Any, summary: dict[str, Any], colour: str = BL
         upright = axes.get_xaxis_transform()
         axes.fill_between(edges, lost, step="post", transform=upright, color=RED, alpha=0.3, linewidth=0)
         plot(axes, records["time"][kept], distances := records["distance"][kept], colour)
-        for interval in gravest_first(intervals)[:MAX_LABELS]:
-            middle = interval["start_s"] + interval["seconds"] / 2
-            axes.text(middle, 0.92, interval["number"], transform=upright, color=RED, ha="center")
+        gravest = gravest_first(intervals)[:MAX_LABELS]
+        middles = [each["start_s"] + each["seconds"] / 2 for each in gravest]
+        for label, middle in _labels(gravest, middles, edges[-1] / 2):
+            axes.text(middle, 0.92, label, transform=upright, color=RED, ha="center")
         for touchdown in summary["touchdowns"][:MAX_MARKS]:
             axes.plot(touchdown["time_s"], 0.04, "v", transform=upright, color="black")
         if not summary["valid_frames"]:
@@ -87,7 +100,7 @@ def _track(records: Any) -> np.ndarray:
     """(3, n), with NaN where it breaks."""
     valid = np.flatnonzero(records["valid"] == 1)
     piece = np.cumsum(np.diff(records["time"][valid], prepend=0) > BREAK_S)
-    kept = np.unique(np.linspace(0, len(valid) - 1, min(len(valid), MAX_TRACK_POINTS)).round().astype(int))
+    kept = evenly(np.arange(len(valid)), MAX_TRACK_POINTS)
     places = np.array([records[f"aircraft_{axis}"][valid[kept]] for axis in "xyz"])
     return np.insert(places, np.flatnonzero(np.diff(piece[kept])) + 1, np.nan, axis=1)
 
@@ -106,7 +119,14 @@ def _level(interval: Interval) -> float:
 
 def _marks(axes: Any, intervals: list[Interval], places: list[complex]) -> None:
     axes.plot(np.real(places), np.imag(places), "x", color=RED, markersize=5)
+    for label, place in _labels(intervals, places, max(axes.dataLim.size)):
+        axes.annotate(label, (place.real, place.imag), (3, 4), textcoords="offset points", color=RED)
+
+
+def _labels(intervals: list[Interval], places: Sequence[Any], span: float) -> list[tuple[int, Any]]:
+    """The numbers and places of the first few, less any that would overlap an earlier one."""
+    labels: list[tuple[int, Any]] = []
     for interval, place in zip(intervals[:MAX_LABELS], places, strict=False):
-        axes.annotate(
-            interval["number"], (place.real, place.imag), (3, 4), textcoords="offset points", color=RED
-        )
+        if all(abs(place - other) > LABEL_ROOM * span for _, other in labels):
+            labels.append((interval["number"], place))
+    return labels

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from lbc_pose.estimation.states import Cause
 from lbc_pose.estimation.tally import USED
 from lbc_pose.estimation.wave_off import COMMITTED_S, WaveOffSettings
 from lbc_pose.evaluation.intervals import WHILE, Interval, Stage, by_cause, gravest_first
@@ -15,6 +16,8 @@ from lbc_pose.evaluation.remedies import advice_for
 from lbc_pose.evaluation.summary import metres
 
 SLOW_START_S = 3.0
+OUT_OF_VIEW = (Cause.NO_SHIP, Cause.OBSCURED, Cause.IDENTITY, Cause.PROTECTION)
+WELL_AWAY = 2.0  # times as far as where the pose was lost
 TOLERATED_SHARE = 0.05  # of the flight, for brief losses or for a sensor's fault
 MAX_LATENCY_MS = 250.0  # the most that ArduPilot's PLND_LAG can allow for
 
@@ -83,8 +86,11 @@ def _losses(summary: dict[str, Any], settings: WaveOffSettings) -> Iterator[Find
             brief.append(interval)
     for (level, _), losses in lasting.items():
         if level is not Level.PASS:
-            others = f" (the worst of {len(losses)})" if len(losses) > 1 else ""
-            yield _blamed(level, _loss_text(losses[0]) + others, losses[0]["cause"])
+            others = f" (worst of {len(losses)})" if len(losses) > 1 else ""
+            remedy = "" if level is Level.NOTE else losses[0]["remedy"]
+            yield Finding(
+                level, "intervals", f"{_loss_text(losses[0])}: {losses[0]['title']}{others}", remedy
+            )
     if (seconds := sum(each["seconds"] for each in brief)) > TOLERATED_SHARE * summary["duration_s"]:
         text = f"Brief losses of the pose, {len(brief)} in all, add up to {seconds:.1f} s"
         yield _blamed(Level.CAUTION, text, next(iter(by_cause(brief))))
@@ -101,8 +107,9 @@ def _level_of(loss: Interval, settings: WaveOffSettings, landed: bool) -> Level:
                 if min(loss["distance_m"], regained_m) < settings.wave_off_distance
                 else Level.CAUTION
             )
-        case Stage.LEAVING:  # the camera turns away, which matters if the aircraft comes back without a pose
-            return Level.CAUTION if regained_m < loss["distance_m"] else Level.NOTE
+        case Stage.LEAVING:  # the camera turns away, and should find the ship on the way back in
+            went_away = loss["cause"] in OUT_OF_VIEW and regained_m > WELL_AWAY * loss["distance_m"]
+            return Level.NOTE if went_away else Level.CAUTION
     return Level.NOTE if regained_m or landed else Level.CAUTION
 
 
@@ -118,7 +125,7 @@ def _blamed(level: Level, text: str, cause: str | None) -> Finding:
     if cause is None:
         return Finding(level, "intervals", text)
     title, remedy = advice_for(cause)
-    return Finding(level, "intervals", f"{text}: {title.lower()}", "" if level is Level.NOTE else remedy)
+    return Finding(level, "intervals", f"{text}: {title.lower()}", remedy)
 
 
 def _mounting(summary: dict[str, Any]) -> Iterator[Finding]:
