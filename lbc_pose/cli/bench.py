@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             command.add_argument(
                 f"--{name}", metavar=metavar, required=name == "out", help=options[name].description
             )
+    record.add_argument("--record", metavar="DIR", help="also record the graph's topics into this folder")
     for name in ("simulate", "network"):
         record.add_argument(f"--{name}", action="store_true", help=options[name].description)
 

@@ -13,7 +13,6 @@ from lbc_pose.resources import share_directory
 
 EXIT_BAD_INPUT = 2  # starting the node again would not help
 WATCH_PERIOD_S = 0.05
-LOW_PRIORITY = 10  # a tenth of a core that others want
 LAUNCHER = "LBC_POSE_LAUNCHER"  # the process id of what started the graph
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -76,14 +75,6 @@ def end_with_launcher() -> None:
             signal.signal(number, stop)
     if LAUNCHER in os.environ:
         threading.Thread(target=watch, args=[int(os.environ[LAUNCHER])], daemon=True).start()
-
-
-def give_way() -> None:
-    """Lets the other nodes go first, where they want the same core. Call before any thread starts."""
-    os.nice(LOW_PRIORITY)
-    if os.getsid(0) == os.getpid():  # Linux may share the processor between sessions, whatever their nice
-        with suppress(OSError):
-            Path("/proc/self/autogroup").write_text(str(LOW_PRIORITY))
 
 
 def keep_freed_memory() -> None:

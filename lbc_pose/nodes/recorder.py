@@ -1,4 +1,4 @@
-"""Records the sensors, the results and the autopilot's link. It has a process to itself, at low priority."""
+"""Records the sensors, the results and the autopilot's link. It has a process to itself."""
 
 import json
 import time
@@ -11,7 +11,6 @@ from lbc_pose.errors import InputError
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.diagnostics import ERROR, OK, WARN
-from lbc_pose.nodes.environment import give_way
 from lbc_pose.nodes.frames import is_latched
 from lbc_pose.nodes.inbox import Inbox
 from lbc_pose.nodes.node_settings import RecorderNodeSettings
@@ -121,5 +120,4 @@ NODE = RecorderNode
 
 
 def main() -> int:
-    give_way()
     return run_node(NODE)

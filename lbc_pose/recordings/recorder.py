@@ -20,7 +20,8 @@ from lbc_pose.recordings.recorder_settings import RecorderSettings
 SYNC_PERIOD_S, MAX_IMAGE_WAIT_S = 0.4, 1.0
 MAX_WAITING_BYTES = 256 << 20
 ENCODERS = min(os.cpu_count() or 1, 4)
-ENCODER_NICE = 5  # so that a busy computer loses images before anything else
+# On Linux, each thread's own. Those that receive stay as they are, since they share locks with the senders.
+WRITER_NICE, ENCODER_NICE = 5, 10
 IMAGES = IMAGE, COMPRESSED_IMAGE
 NOT_RECEIVED, SLOW_CPU, SLOW_DISK = "not received", "the processor is too slow", "the disk is too slow"
 
@@ -104,6 +105,7 @@ class Recorder:
     def _record(self) -> None:
         folder = self._settings.record
         assert folder
+        os.nice(WRITER_NICE)
         try:
             with McapStream(folder, self._setup, self._settings.record_reserve_mb) as stream:
                 self._fill(stream)
