@@ -36,9 +36,10 @@ class RecordedGraph:
         """`parameters` are those of the other nodes, and empty for a recorder that was started alone."""
         self._recorder, self._parameters = recorder, parameters
         self.hears_arming = not parameters or bool(parameters.get("landing_guidance", {}).get("autopilot"))
-        # A bench's ranges are of the model, not of the ship, so its replay gets no laser.
-        of_bench = {"ship": parameters.get("bench", {}).get("ship")}
-        self._source = _settings(SourceSettings, parameters.get("region_tracker", of_bench))
+        if "bench" in parameters:  # its ranges are of the model, not of the ship, so its replay gets no laser
+            tracking = {"ship": parameters["bench"].get("ship"), "may_stop_dead": True}
+            self._parameters = parameters | {"region_tracker": tracking}
+        self._source = _settings(SourceSettings, self._parameters.get("region_tracker", {}))
         cameras = {source: vars(camera) for source, camera in self._source.rig_cameras.items()}
         self._cameras = cameras or {FIRST: parameters.get("ekf_filter", {})}
 
