@@ -14,6 +14,7 @@ from mcap.records import Channel, Chunk, Message, Schema
 from mcap.stream_reader import StreamReader, breakup_chunk
 from rosbags import rosbag1
 from rosbags.rosbag2.storage_mcap import McapReader
+from tqdm import tqdm
 
 from lbc_pose.recordings.sqlite_salvage import Pages
 
@@ -86,7 +87,10 @@ class CutMcapFile:
             self._end = _end_of_whole_records(file)
         self.counts = Counter[Topic]()
         with suppress(Exception):  # a power cut may leave anything at the end; `messages` will raise it
-            for topic, _, _ in self._all_messages():
+            counted = tqdm(
+                self._all_messages(), desc=path.name, unit=" messages", disable=None, leave=False, delay=2
+            )
+            for topic, _, _ in counted:
                 self.counts[topic] += 1
 
     def messages(self, topics: Collection[Topic]) -> Iterator[RawMessage]:
