@@ -28,8 +28,9 @@ further_cameras:
     camera_position: [0, 0, 0]
     camera_rpy_deg: [180, 0, 0]
     time_offset: -0.1
-ekf_filter: {timeout_s: 2, mounting_sigma_deg: 0.1}
+ekf_filter: {timeout_s: 2, mounting_sigma_deg: 0.1, camera_delay_s: 0.04}
 """
+DELAY_NS = 40_000_000
 FIRST_CHAIN = ("landmark_detector", "pose_solver", "region_tracker")
 
 
@@ -67,8 +68,12 @@ def test_a_further_camera_alone_gives_the_pose_in_the_first_one_s_frame(tmp_path
         first_tracks.publish(record_message(Track(5, False, "on another clock"), "swir"))
         assert "/uav1/ship/track" in test.diagnosis("behind the clock").message
         assert len(estimates) == count
-    assert estimate.valid and estimate.source == "spare" and estimate.stamp_ns == frame.stamp_ns - FAST_NS
-    assert not exceeds_limits(estimate.pose, approach.truth(estimate.stamp_ns))
+    assert (
+        estimate.valid
+        and estimate.source == "spare"
+        and estimate.stamp_ns == frame.stamp_ns - FAST_NS - DELAY_NS
+    )
+    assert not exceeds_limits(estimate.pose, approach.truth(estimate.stamp_ns + DELAY_NS))
     assert {message.header.frame_id for message in (*estimates, *poses)} == {"camera_optical_frame"}
     assert read_record(Hint, hints[-1]).value.source == ""
     first = "camera_optical_frame"

@@ -1,4 +1,4 @@
-"""`lbc-pose calibrate`: the camera's file, and the laser's place beside the camera."""
+"""`lbc-pose calibrate`: the camera's file, the laser's place beside the camera, and what a flight shows."""
 
 import argparse
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from lbc_pose.calibration.beam import angles_of
 from lbc_pose.calibration.board import DICTIONARIES, Board
 from lbc_pose.calibration.laser import ANGLES, ORIGIN, LaserFit, fit_laser
 from lbc_pose.calibration.stations import Station, find_stations
+from lbc_pose.cli import calibrate_flight
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path
 from lbc_pose.measurements import NS_PER_S, Frame, Measurement, RangeReading
@@ -33,11 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("laser", _laser, "find the beam's origin and direction from ranges to the board"),
         ("simulate", _simulate, "try `calibrate laser` on rendered boards, against a known beam"),
         ("boresight", _boresight, "refine the beam's direction and clock offset from a recorded approach"),
+        ("flight", calibrate_flight.run, "write the next flight's files from what a recorded one shows"),
     ):
         commands[name] = command = actions.add_parser(name, help=summary, description=summary)
         command.set_defaults(calibrate_action=action)
-        if name != "simulate":
+        if name not in ("simulate", "flight"):
             command.add_argument("--out", type=Path, required=True, metavar="FILE", help="a new file")
+    calibrate_flight.add_arguments(commands["flight"])
     commands["camera"].add_argument("file", type=Path)
     commands["camera"].add_argument("--name", help="one camera of a Kalibr chain, such as cam1")
     for name in ("laser", "boresight"):

@@ -63,6 +63,7 @@ class EkfFilterNode(BaseNode):
 
     def _on_track(self, source: str, message: PointCloud2) -> None:
         record, camera = read_record(Track, message), self._cameras[source]
+        record.value.stamp_ns -= self.settings.camera_delay_ns  # the trackers keep the images' own stamps
         self._admit(source, record.value)
         started = time.perf_counter()
         estimate = self._filter.update(record.value)
@@ -74,8 +75,8 @@ class EkfFilterNode(BaseNode):
         elif not estimate.valid and self._last_prediction.valid:
             self._predict()
         for hint in self._filter.hints():
-            hinted = self._cameras[hint.source]
-            hinted.hints.publish(record_message(hint, hinted.frame_id))
+            hinted, stamp_ns = self._cameras[hint.source], hint.stamp_ns + self.settings.camera_delay_ns
+            hinted.hints.publish(record_message(replace(hint, stamp_ns=stamp_ns), hinted.frame_id))
         if self.settings.publish_mounting:
             self._publish_mountings(source, estimate.stamp_ns)
 

@@ -14,7 +14,7 @@ from lbc_pose.estimation.guidance import GuidanceSettings
 from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.nodes.rig_settings import RigCamera, RigSettings
-from lbc_pose.nodes.shared_settings import FrameNames, Mounting, ShipSettings
+from lbc_pose.nodes.shared_settings import CameraDelay, FrameNames, Mounting, ShipSettings
 from lbc_pose.nodes.sources import SourceSettings
 from lbc_pose.recordings.recorder_settings import RecorderSettings
 from lbc_pose.settings import setting
@@ -61,7 +61,7 @@ class TrackerNodeSettings(TrackerSettings, SourceSettings):
 
 
 @dataclass(frozen=True)
-class FilterNodeSettings(FilterSettings, Mounting, FrameNames, RigSettings):
+class FilterNodeSettings(FilterSettings, Mounting, CameraDelay, FrameNames, RigSettings):
     prediction_rate: float = setting(25.0, "Predictions to the present, a second", 5, 500)
     publish_mounting: bool = setting(True, "Put the camera's mounting on TF; turn off if a URDF does")
 
@@ -76,7 +76,7 @@ class GuidanceNodeSettings(GuidanceSettings, AutopilotSettings, Mounting, FrameN
 
 
 @dataclass(frozen=True)
-class VisualizerSettings(ShipSettings, GuidanceSettings, FrameNames):
+class VisualizerSettings(ShipSettings, GuidanceSettings, CameraDelay, FrameNames):
     overlay_rate: float = setting(5.0, "Most overlay images a second", 0.1, 100)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lbc_pose.errors import InputError
+from lbc_pose.measurements import NS_PER_S
 from lbc_pose.recordings.mounting import Mounting as Mounting
 from lbc_pose.recordings.mounting import mounting_values
 from lbc_pose.recordings.recording import BODY_FRAME, CAMERA_FRAME, LASER_FRAME, SHIP_FRAME, Recording
@@ -20,6 +21,17 @@ SAME_MOUNTING = 2e-3  # metres and radians
 @dataclass(frozen=True)
 class ShipSettings:
     ship: Path | None = setting(None, "Ship folder; empty for the bundled ship")
+
+
+@dataclass(frozen=True)
+class CameraDelay:
+    camera_delay_s: float = setting(
+        0.0, "Seconds by which the images' stamps are late against the IMU", -1, 1
+    )
+
+    @property
+    def camera_delay_ns(self) -> int:
+        return round(self.camera_delay_s * NS_PER_S)
 
 
 @dataclass(frozen=True)

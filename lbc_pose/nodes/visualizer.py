@@ -79,7 +79,8 @@ class VisualizerNode(BaseNode):
         self._draw()
 
     def _draw(self) -> None:
-        estimates = {estimate.stamp_ns: estimate for estimate in self._recent_estimates}
+        delay_ns = self.settings.camera_delay_ns
+        estimates = {estimate.stamp_ns + delay_ns: estimate for estimate in self._recent_estimates}
         for frame in reversed(self._recent_frames):
             due = abs(frame.stamp_ns - self._drawn_ns) >= NS_PER_S / self.settings.overlay_rate
             if due and frame.stamp_ns in estimates:
