@@ -10,12 +10,13 @@ from lbc_pose.errors import InputError
 # imported, which keeps start-up short and torch and ROS optional.
 COMMANDS = {
     "demo": "fly a simulated approach through the ROS graph and write a report",
+    "check": "say go or no-go before a flight, from the live sensors",
     "run": "start the ROS graph without ros2 launch",
     "replay": "estimate poses from a sequence folder or a bag",
     "compare": "compare flights, or two settings on one flight, by their results",
     "simulate": "write a simulated approach, with truth",
     "ship": "make a ship folder from a mesh, and train its networks",
-    "calibrate": "import a camera calibration, or calibrate the laser",
+    "calibrate": "import a camera file, or calibrate from a board or a flight",
     "bench": "score the estimator on the scale-model bench",
     "benchmark": "reproduce the published figures",
 }

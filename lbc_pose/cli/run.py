@@ -28,7 +28,11 @@ def run(arguments: argparse.Namespace) -> int:
         for option, limits in limits_of(options_class).items():
             print(f"{f'{option}:={plain(getattr(options_class, option))}':<24}{limits.description}")
         return 0
+    return run_graph(make_graph(make_settings(options_class, given_arguments(rules))))
+
+
+def given_arguments(rules: list[str]) -> dict[str, str]:
     for rule in rules:
         if ":=" not in rule:
             raise InputError(f"{rule!r} is not of the form NAME:=VALUE")
-    return run_graph(make_graph(make_settings(options_class, dict(rule.split(":=", 1) for rule in rules))))
+    return dict(rule.split(":=", 1) for rule in rules)
