@@ -1,11 +1,15 @@
 """The options that say where a recorded flight's measurements are."""
 
 import argparse
+from datetime import UTC, datetime
 from pathlib import Path
 
+from lbc_pose.errors import InputError
 from lbc_pose.recordings.recording import BODY_FRAME
+from lbc_pose.recordings.tables import parse_stamp
 
-INPUT_HELP = "a sequence folder, a bag folder or one bag file"
+INPUT_HELP = "a bag, a sequence folder, a video or a folder of stills"
+TIME_HELP = "seconds since the epoch, or a time like 2026-05-04T09:30:12.5Z"
 
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
@@ -25,3 +29,32 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     topics.add_argument(
         "--body-frame", metavar="FRAME", help=f"the aircraft's in /tf_static (default: {BODY_FRAME})"
     )
+    footage = parser.add_argument_group("for a video or stills")
+    footage.add_argument("--frame-rate", type=float, metavar="HZ", help="in place of their own times")
+    footage.add_argument(
+        "--start-time",
+        dest="start_time_ns",
+        type=_time_ns,
+        metavar="TIME",
+        help=f"of the first frame: {TIME_HELP}",
+    )
+    log = parser.add_argument_group("an autopilot's log, for the IMU and the range finder")
+    log.add_argument("--log", type=Path, help="a MAVLink tlog, an ArduPilot DataFlash log or a PX4 ULog")
+    log.add_argument(
+        "--time-offset",
+        type=float,
+        metavar="SECONDS",
+        help="from the log's first IMU sample to the first frame (default: found by the gyro)",
+    )
+    log.add_argument("--range-id", type=int, metavar="N", help="where it holds several range finders")
+    log.add_argument("--log-system", type=int, metavar="ID", help="where a tlog holds several vehicles")
+
+
+def _time_ns(text: str) -> int:
+    try:
+        if ":" not in text:
+            return parse_stamp(text)
+        moment = datetime.fromisoformat(text)
+        return parse_stamp(str(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()))
+    except (InputError, ValueError):
+        raise argparse.ArgumentTypeError(f"give {TIME_HELP}") from None

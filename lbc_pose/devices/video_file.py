@@ -1,6 +1,5 @@
 """A video file that stands in for a camera."""
 
-import os
 import time
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import cv2
 from lbc_pose.devices.camera_source import CameraSettings, CameraSource, StampedImage
 from lbc_pose.devices.connection import POLL_S
 from lbc_pose.errors import InputError
+from lbc_pose.recordings.video import open_video
 
 
 class VideoFile(CameraSource):
@@ -28,11 +28,7 @@ class VideoFile(CameraSource):
         return super().read()
 
     def _connect(self) -> None:
-        path = Path(os.path.expanduser(self.name)).absolute()  # so that FFmpeg cannot take it for a URL
-        if not path.is_file():
-            raise InputError(f"{path}: no such video file")
-        if not self._capture.open(str(path), cv2.CAP_FFMPEG):
-            raise InputError(f"{path}: cannot be read as a video")
+        self._capture = open_video(Path(self.name).expanduser())
         self._period_s = 1 / (self.settings.frame_rate or max(self._capture.get(cv2.CAP_PROP_FPS), 1.0))
         self._due = time.monotonic()
 

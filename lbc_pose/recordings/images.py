@@ -89,6 +89,10 @@ def decode_image(data: Any) -> np.ndarray:
     return image
 
 
+def read_image(path: Path) -> np.ndarray:
+    return decode_image(read_image_bytes(path))
+
+
 def read_image_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise InputError("no such image file")

@@ -1,4 +1,4 @@
-"""What sequence folders and bags have in common, including decoding on every core."""
+"""What all recordings have in common, including decoding on every core."""
 
 import os
 import re
@@ -66,6 +66,12 @@ class RecordingOptions:
     body_frame: str = BODY_FRAME
     use_further_cameras: bool = False  # those that the recording holds, whether named below or not
     further_cameras: Mapping[str, FurtherInput] = field(default_factory=dict)
+    frame_rate: float | None = None  # of a video or stills, in place of their own times
+    start_time_ns: int | None = None  # of their first frame, since the epoch
+    log: Path | None = None  # an autopilot's
+    time_offset: float | None = None  # seconds from its start to the frames'; found by the gyro if not given
+    log_system: int | None = None
+    range_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +133,19 @@ class Recording(ABC):
     def link_traffic(self) -> Iterator[LinkMessage]:
         """What passed between the nodes and the autopilot, in order."""
         return iter(())
+
+    def utc(self, stamp_ns: int) -> float:
+        """Seconds since the epoch, by the best clock that the recording has."""
+        return stamp_ns / NS_PER_S
+
+    def stored_frames(self) -> Iterator[StoredFrame]:
+        return (entry for entry in self._stored() if isinstance(entry, StoredFrame))
+
+    def span_ns(self) -> tuple[int, int]:
+        """The stamps at which the frames start and end. It may take a reading of the whole recording."""
+        if not (stamps := [frame.stamp_ns for frame in self.stored_frames()]):
+            raise InputError("the recording holds no frame that can be read")
+        return stamps[0], max(stamps)
 
     def measurements(self, wanted: Callable[[int], bool] | None = None) -> Iterator[Measurement]:
         """Raises `InputError` at the first frame that cannot be read.

@@ -1,9 +1,8 @@
 """Sequence folders: one image file a frame, with CSV and YAML files beside them."""
 
-import heapq
 import sys
 from array import array
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,14 +16,15 @@ from lbc_pose.files import atomic_path, drop_unfinished_line
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import quaternion_of
-from lbc_pose.measurements import Frame, ImuSample, Laser, Measurement, RangeReading
+from lbc_pose.measurements import Frame, Laser, Measurement, RangeReading
 from lbc_pose.recordings.calibration import read_camera, read_laser, write_camera, write_laser
-from lbc_pose.recordings.images import decode_image, read_image_bytes
+from lbc_pose.recordings.images import read_image
 from lbc_pose.recordings.mounting import read_mounting, write_mounting
 from lbc_pose.recordings.output import Output
+from lbc_pose.recordings.readings import MakeReading, SensorTable, imu_sample, range_reading, with_readings
 from lbc_pose.recordings.recording import Recording, RecordingOptions, Stored, StoredFrame, check_camera_name
 from lbc_pose.recordings.tables import format_stamp, read_table
-from lbc_pose.recordings.trajectory import attitude_of, read_tum, tum_line
+from lbc_pose.recordings.trajectory import read_tum, tum_line
 
 CAMERA, LASER, TRUTH = "camera.yaml", "laser.yaml", "truth.tum"
 MOUNTING, FURTHER = "mounting.yaml", "cameras"  # the second holds a folder for each further camera
@@ -37,7 +37,6 @@ COLUMNS: dict[str, dict[str, type]] = {
 # Sensor noise barely compresses, and inflating it would be most of a replay's time. 19 and 8 are
 # IMWRITE_PNG_FILTER and its NONE, which older OpenCV releases do not name.
 UNCOMPRESSED_PNG = (cv2.IMWRITE_PNG_COMPRESSION, 0, 19, 8)
-MAX_READINGS_PER_FRAME = 1000  # after a long gap, only the latest matter
 
 
 def find_file(folder: Path, name: str) -> Path | None:
@@ -54,15 +53,15 @@ class SequenceRecording(Recording):
         self.frame_count = sum(1 for _ in read_table(self._frames_path, COLUMNS[FRAMES]))
         if not (self.frame_count or is_further):
             raise InputError(f"{self._frames_path}: lists no frames")
-        self._sensors: list[_SensorTable] = []
+        self._sensors: list[SensorTable] = []
         if options.use_laser and (path := find_file(folder, RANGES)):
             laser_path = options.laser or find_file(folder, LASER)
             self.laser = read_laser(laser_path) if laser_path else Laser()
-            self._sensors.append(_SensorTable(path, COLUMNS[RANGES], _range_reading, self._range_shift_ns()))
+            self._sensors.append(_read_sensor(path, COLUMNS[RANGES], range_reading, self._range_shift_ns()))
             if not laser_path:
                 self.notes.append(f"there is no {LASER}: the beam is taken to lie on the optical axis")
         if options.use_imu and (path := find_file(folder, IMU)):
-            self._sensors.append(_SensorTable(path, COLUMNS[IMU], _imu_sample))
+            self._sensors.append(_read_sensor(path, COLUMNS[IMU], imu_sample))
         if path := options.truth or find_file(folder, TRUTH):
             self._truth = read_tum(path)
         self.mounting_file = str(folder / MOUNTING)
@@ -93,17 +92,12 @@ class SequenceRecording(Recording):
         return further
 
     def _stored(self) -> Iterator[Stored]:
-        def readings_until(stamp_ns: int) -> Iterator[RangeReading | ImuSample]:
-            due = (sensor.until(stamp_ns) for sensor in self._sensors)
-            return heapq.merge(*due, key=lambda reading: reading.stamp_ns)
+        return with_readings(self._frames(), self._sensors)
 
-        for sensor in self._sensors:
-            sensor.rewind()
+    def _frames(self) -> Iterator[StoredFrame]:
         for stamp_ns, name in read_table(self._frames_path, COLUMNS[FRAMES]):
-            yield from readings_until(stamp_ns)
             path = self._folder / name.replace("\\", "/")
-            yield StoredFrame(stamp_ns, self.camera, str(path), partial(_read_image, path))
-        yield from readings_until(np.iinfo(np.int64).max)
+            yield StoredFrame(stamp_ns, self.camera, str(path), partial(read_image, path))
 
 
 class SequenceWriter(Output):
@@ -187,49 +181,13 @@ class SequenceWriter(Output):
         self._files[name].flush()
 
 
-class _SensorTable:
-    """One sensor's rows in stamp order, handed out as the frames' clock passes them."""
-
-    def __init__(
-        self,
-        path: Path,
-        columns: dict[str, type],
-        make: Callable[[int, np.ndarray], RangeReading | ImuSample],
-        shift_ns: int = 0,
-    ) -> None:
-        stamps, values = array("q"), array("d")
-        for stamp_ns, *numbers in read_table(path, columns):
-            try:
-                make(stamp_ns, np.array(numbers))
-            except InputError as error:
-                raise InputError(f"{path}, stamp {format_stamp(stamp_ns)}: {error}") from error
-            stamps.append(stamp_ns + shift_ns)
-            values.extend(numbers)
-        self._order = np.argsort(stamps, kind="stable")
-        self._stamps = np.asarray(stamps)[self._order]
-        self._values = np.reshape(values, (len(stamps), len(columns) - 1))
-        self._make, self.backlog = make, MAX_READINGS_PER_FRAME
-        self.rewind()
-
-    def rewind(self) -> None:
-        self._given = self._previous_end = 0
-
-    def until(self, stamp_ns: int) -> list[RangeReading | ImuSample]:
-        end = int(np.searchsorted(self._stamps, stamp_ns, "right"))
-        if self._previous_end < end < self._given:  # one early stamp is a glitch; two, a clock that went back
-            self._given = self._previous_end
-        rows = range(max(self._given, end - self.backlog), end)
-        self._given, self._previous_end = max(self._given, end), end
-        return [self._make(int(self._stamps[row]), self._values[self._order[row]]) for row in rows]
-
-
-def _read_image(path: Path) -> np.ndarray:
-    return decode_image(read_image_bytes(path))
-
-
-def _range_reading(stamp_ns: int, values: np.ndarray) -> RangeReading:
-    return RangeReading(stamp_ns, float(values[0]))
-
-
-def _imu_sample(stamp_ns: int, values: np.ndarray) -> ImuSample:
-    return ImuSample(stamp_ns, values[:3].copy(), values[3:6].copy(), attitude_of(values[6:]))
+def _read_sensor(path: Path, columns: dict[str, type], make: MakeReading, shift_ns: int = 0) -> SensorTable:
+    stamps, values = array("q"), array("d")
+    for stamp_ns, *numbers in read_table(path, columns):
+        try:
+            make(stamp_ns, np.array(numbers))
+        except InputError as error:
+            raise InputError(f"{path}, stamp {format_stamp(stamp_ns)}: {error}") from error
+        stamps.append(stamp_ns + shift_ns)
+        values.extend(numbers)
+    return SensorTable(np.asarray(stamps), np.reshape(values, (len(stamps), len(columns) - 1)), make)

@@ -7,8 +7,6 @@ from pymavlink.dialects.v20 import common
 
 from lbc_pose.devices.autopilot.channel import OUR_COMPONENT, Channel
 from lbc_pose.devices.autopilot.state import (
-    ENU_FROM_NED,
-    FRD_FROM_FLU,
     MAX_SPEED,
     AutopilotState,
     is_velocity,
@@ -16,6 +14,7 @@ from lbc_pose.devices.autopilot.state import (
 from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S
+from lbc_pose.recordings.logs.mavlink import ENU_FROM_NED, FRD_FROM_FLU
 
 PERIOD_NS = NS_PER_S // 10  # the autopilot passes each one on to its radios
 MAX_REPORT_AGE_NS = NS_PER_S

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from lbc_pose.devices.autopilot.settings import AutopilotSettings
-from lbc_pose.devices.autopilot.state import ENU_FROM_NED, FRD_FROM_FLU, IMU_MESSAGES, AutopilotState
-from lbc_pose.measurements import GRAVITY, NS_PER_S, AircraftMotion, ImuSample, RangeReading
+from lbc_pose.devices.autopilot.state import IMU_MESSAGES, AutopilotState
+from lbc_pose.measurements import NS_PER_S, AircraftMotion, ImuSample, RangeReading
+from lbc_pose.recordings.logs.mavlink import ENU_FROM_NED, FRD_FROM_FLU, distance_of, rates_and_force
 
 Reading = ImuSample | AircraftMotion | RangeReading
 MAX_DELAY_NS = NS_PER_S // 4
 SILENCE_S = 1.5
-INVALID_SIGNAL = 1
 
 
 class Sensors:
@@ -45,10 +45,7 @@ class Sensors:
         return reading
 
     def _imu(self, message: Any, stamp_ns: int) -> ImuSample | None:
-        rates = FRD_FROM_FLU @ (message.xgyro, message.ygyro, message.zgyro)
-        force = FRD_FROM_FLU @ (message.xacc, message.yacc, message.zacc)
-        if message.get_type() == "RAW_IMU":  # ArduPilot's is in mrad/s and thousandths of g
-            rates, force = rates / 1000, force * (GRAVITY / 1000)
+        rates, force = (FRD_FROM_FLU @ each for each in rates_and_force(message))
         usable = np.isfinite(rates + force).all()
         return ImuSample(stamp_ns, rates, force, self._world_from_body(stamp_ns)) if usable else None
 
@@ -62,15 +59,7 @@ class Sensors:
         return AircraftMotion(stamp_ns, attitude, velocity, rates)
 
     def _range(self, message: Any, stamp_ns: int) -> RangeReading | None:
-        if message.id != self._range_id:
-            return None
-        if message.current_distance >= message.max_distance:  # both are clipped to 16 bits
-            return RangeReading(stamp_ns, math.inf)
-        if message.signal_quality == INVALID_SIGNAL:
-            return RangeReading(stamp_ns, math.nan)
-        if message.current_distance <= message.min_distance:
-            return RangeReading(stamp_ns, -math.inf)
-        return RangeReading(stamp_ns, message.current_distance / 100)
+        return RangeReading(stamp_ns, distance_of(message)) if message.id == self._range_id else None
 
     def _world_from_body(self, stamp_ns: int) -> np.ndarray | None:
         attitude = self._state.attitude(stamp_ns)

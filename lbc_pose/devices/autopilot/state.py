@@ -14,8 +14,6 @@ from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation, rotation_of
 from lbc_pose.measurements import NS_PER_S
 
-FRD_FROM_FLU = np.diag([1.0, -1.0, -1.0])
-ENU_FROM_NED = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 MAX_SPEED = 100.0
 MAX_POSE_AGE_S = 0.25
 MAX_STATUS_AGE_S = 3.0

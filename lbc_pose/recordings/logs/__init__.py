@@ -1,0 +1,1 @@
+"""Autopilots' logs, and how they are joined to frames."""
