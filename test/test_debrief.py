@@ -47,6 +47,8 @@ def test_a_lasting_recovery_is_blamed_too(tmp_path):
 def test_missing_frames_are_an_interval_but_a_slow_camera_is_not(tmp_path):
     [gap] = judged(tmp_path, estimates(losses=[(2, 4, *SILENT)]))["invalid_intervals"]
     assert (gap["start_s"], gap["seconds"], gap["reasons"]) == (2, 2, ["no frame came for 2.1 s"])
+    gaps = judged(tmp_path, estimates(losses=[(0.5, 5, *SILENT), (6, 6.5, *SILENT)]))["invalid_intervals"]
+    assert [each["seconds"] for each in gaps] == [4.5, 0.5]
     assert not judged(tmp_path, estimates(rate=1))["invalid_intervals"]
 
 

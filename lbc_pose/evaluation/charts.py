@@ -130,6 +130,8 @@ def _draw(axes: Any, runs: dict[int, Any], panel: Panel) -> None:
         use_log_scale(axes)
     elif not panel.signed:
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
+    if panel.limit:  # a coasting pose's level would flatten everything else
+        axes.set_ylim(top=np.fmin(axes.get_ylim()[1], 1.5 * panel.scale * np.fmax.reduce(run[panel.limit])))
     if panel.x == "time":
         axes.set_xlim(0, max(1e-3, *(run["time"][-1] for run in runs.values())))
     else:

@@ -43,14 +43,15 @@ class Intervals:
         self.closed: list[Interval] = []
         self._settings = settings
         self._last_valid: Row | None = None
-        self._count, self._time = 0, 0.0
+        self._count, self._time, self._missing_s = 0, 0.0, 0.0
         self._open: tuple[int, float] | None = None  # its first frame, and its start
         self._reasons: dict[str, Reasons] = defaultdict(Reasons)  # by cause
         self._frames: dict[str, float] = defaultdict(float)  # by cause, the missing ones too
 
     @property
     def _step_s(self) -> float:
-        return self._time / max(self._count - 1, 1)
+        """The usual time between frames."""
+        return (self._time - self._missing_s) / max(self._count - 1, 1)
 
     def add(self, record: Row) -> Interval | None:
         """The interval that this frame ends, if any."""
@@ -58,6 +59,7 @@ class Intervals:
         if step_s and silence_s > max(FilterSettings.timeout_s, SILENT_STEPS * step_s):
             reason = f"no frame came for {silence_s:.1f} s"
             self._blame(self._time + step_s, Cause.SILENT, reason, silence_s / step_s - 1)
+            self._missing_s += silence_s - step_s
         ended = self._close(record["time"], record) if record["valid"] else None
         if record["valid"]:
             self._last_valid = record

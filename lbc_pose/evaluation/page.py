@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from lbc_pose.estimation.tally import USED
 from lbc_pose.estimation.wave_off import WaveOffSettings
 from lbc_pose.evaluation.charts import DEGREES, Panel, chart, charts, grid
@@ -26,7 +28,7 @@ from lbc_pose.evaluation.pictures import Pictures
 from lbc_pose.evaluation.summary import headlines
 from lbc_pose.evaluation.track_charts import last_seconds, timeline, tracks
 
-MAX_TOUCHDOWNS = 50
+MAX_TOUCHDOWNS, OPEN_NOTES = 50, 6
 OWN_WORD = "No truth was given: this is the system's own account, blind to any error that its tests miss."
 TRACK = "In the ship's frame, so a rocking deck sways a distant track. ○: first pose. ×: invalid interval."
 GRAZING = "A beam that grazes the deck scatters by a percent or two of the range. Look for a drift or a step."
@@ -92,7 +94,9 @@ def _verdict(summary: dict[str, Any]) -> Html:
         bullets(others),
         tag("p", f"{summary['source']}, {summary['duration_s']:.1f} s. {own_word}"),
         folded(
-            f"Notes ({len(summary['notes'])})", bullets(summary["notes"]), is_open=len(summary["notes"]) < 3
+            f"Notes ({len(summary['notes'])})",
+            bullets(summary["notes"]),
+            is_open=len(summary["notes"]) <= OPEN_NOTES,
         ),
         kind=verdict["level"],
     )
@@ -127,7 +131,8 @@ def _touchdown(summary: dict[str, Any], records: Any, spot_radius: float) -> Htm
 
 def _protection(records: Any) -> Html:
     place = [
-        {"time": records["time"], "level": records[f"protection_{way}"]} for way in ("lateral", "vertical")
+        {"time": records["time"], "level": np.where(records["valid"], records[f"protection_{way}"], np.nan)}
+        for way in ("lateral", "vertical")
     ]
     if not (
         drawn := grid(*(chart([records], panel) for panel in PROTECTION_PANELS), chart(place, PLACE_PANEL))

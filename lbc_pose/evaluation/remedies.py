@@ -19,7 +19,9 @@ ADVICE: dict[str, Advice] = {
     ),
     Cause.FROZEN: Advice("Frozen picture", "Check the camera's driver, its cable and any video link."),
     Cause.SILENT: Advice(
-        "No frames", "Check the camera's power and cable, and that the computer and its disk keep up."
+        "No frames",
+        "Check the camera's power and cable, and the computer's load. If a note says that the recorder "
+        "dropped them, the flight itself may have had them.",
     ),
     Cause.NO_SHIP: Advice(
         "Ship not seen",
