@@ -85,7 +85,7 @@ def test_replay_places_a_video_in_its_log(tmp_path, capsys):
     )
     write_camera(lens, camera)
     log.write_bytes(dataflash_bytes(turning(500 + TIMES[:6000:2], gyro(angles)[:6000:2, 1:])))
-    assert main(["replay", str(video), "--camera", str(lens), "--log", str(log), "--out", str(tmp_path)]) == 0
+    assert main(["replay", str(video), "--camera", str(lens), "--out", str(tmp_path)]) == 0
     assert float(capsys.readouterr().err.split("the frames start ")[1].split()[0]) == pytest.approx(
         31.5, abs=0.01
     )

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from lbc_pose.cli.flight import Flight, add_flight_options, open_flight
 from lbc_pose.cli.flight_inputs import INPUT_HELP
+from lbc_pose.cli.rtk_options import add_rtk_options, open_reference
 from lbc_pose.errors import InputError
 from lbc_pose.evaluation.report import REPORT, RESULT_FILES, RunReport
 from lbc_pose.evaluation.summary import summary_text
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--bag", type=Path, help="also write the results as a bag, in this new folder")
     parser.add_argument("--video", type=Path, help="also write the overlay to this .mp4 or .avi file")
     add_flight_options(parser)
+    add_rtk_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -37,6 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     stop_on_hangup()
     flight = open_flight(arguments.input, arguments)
     recording, ship, mounting = flight.recording, flight.ship, flight.mounting
+    reference = open_reference(arguments, flight)
     camera_from_first = {source: pose.inverse() @ mounting for source, pose in flight.further.items()}
     video_paths = _video_paths(arguments.video, flight.further)
     unreadable, first_problem = 0, ""
@@ -57,6 +60,8 @@ def run(arguments: argparse.Namespace) -> None:
             frame, estimate, guidance, ms, stage_ms, source, *_ = result
             truth, to_draw = recording.truth(estimate.stamp_ns), result.to_draw(camera_from_first)
             report.add(estimate, guidance, ms, truth, frame, stage_ms, source, to_draw)
+            if reference:
+                reference.add(estimate)
             if bag:
                 bag.add(estimate, guidance)
             if frame is None:
@@ -67,6 +72,8 @@ def run(arguments: argparse.Namespace) -> None:
         report.notes = recording.notes + recording.faults
         report.summary.update(unreadable_frames=unreadable, provider=estimator.detector.provider)
         report.summary["readings"] = estimator.readings()
+        if reference:
+            report.summary["rtk"] = reference.figures()
     for note in (note for note in report.notes if note not in recording.faults):
         print(f"lbc-pose: note: {note}", file=sys.stderr)
     print(f"{summary_text(report.summary)}\n{'Report':<30}{arguments.out / REPORT}")

@@ -22,7 +22,7 @@ from lbc_pose.evaluation.markup import (
     tag,
     tiles,
 )
-from lbc_pose.evaluation.page_details import details, errors
+from lbc_pose.evaluation.page_details import against_rtk, details, errors
 from lbc_pose.evaluation.page_intervals import invalid_intervals
 from lbc_pose.evaluation.pictures import Pictures
 from lbc_pose.evaluation.summary import headlines
@@ -73,6 +73,7 @@ def render_page(
         section("sensors", "Sensors", _sensors(summary, records)),
         section("autopilot", "Sent to the autopilot", _autopilot(summary["autopilot"], sent)),
         section("errors", "Errors against the truth", errors(summary, records)),
+        section("rtk", "Against the RTK tracks", against_rtk(summary["rtk"])) if "rtk" in summary else "",
         section("details", "For the engineer", details(summary, records, pictures.snapshots)),
     )
 

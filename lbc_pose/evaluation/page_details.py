@@ -58,6 +58,16 @@ def errors(summary: dict[str, Any], records: Any) -> Html:
     )
 
 
+def against_rtk(rtk: dict[str, Any]) -> Html:
+    if not rtk["frames"]:
+        return tag("p", "No valid pose has a fixed solution in both tracks.")
+    text = (
+        f"The distance between the two antennas, in {rtk['frames']} valid frames: ours less theirs is "
+        f"{rtk['bias_m']:+.2f} m on average. The tracks show no error of attitude, nor any across that line."
+    )
+    return joined(tag("p", text), _statistics("Error", {"Metres": rtk["error_m"], "%": rtk["error_percent"]}))
+
+
 def details(summary: dict[str, Any], records: Any, snapshots: list[Picture]) -> Html:
     raised = [panel for panel in WAVE_OFF_PANELS if (records[panel.y] == 1).any()]
     guidance = charts([records], (*GUIDANCE_PANELS, *raised))

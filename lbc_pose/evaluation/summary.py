@@ -60,6 +60,9 @@ def headlines(summary: dict[str, Any], brief: bool = False) -> list[tuple[str, s
     lines += _flight_lines(summary)
     if summary["scored_frames"]:
         lines.append(("Misleading poses", str(summary["misleading_frames"])))
+    if (rtk := summary.get("rtk")) and rtk["frames"]:
+        error = f"{metres(rtk['error_m']['mean'])} ({rtk['error_percent']['mean']:.2f} %)"
+        lines.append(("Distance error against RTK", error))
     if brief:
         return lines
     if summary["scored_frames"]:

@@ -66,6 +66,11 @@ def _truth(summary: dict[str, Any]) -> Iterator[Finding]:
     if count := summary.get("misleading_frames"):
         text = f"{count} poses marked valid are further from the truth than the default alert limits"
         yield Finding(Level.FAIL, "errors", text)
+    if (rtk := summary.get("rtk")) and (count := rtk["beyond_protection_frames"]):
+        text = f"{count} valid poses are further from the RTK tracks' distance than their protection levels"
+        yield Finding(Level.FAIL, "rtk", text, "First check the antennas' places, heights and clocks.")
+    elif rtk and not rtk["frames"] and summary["valid_frames"]:
+        yield Finding(Level.NOTE, "rtk", "No valid pose has a fixed solution in both RTK tracks")
     if (landing := summary.get("landing")) and landing["outcome"] != Ending.LANDED:
         level = Level.FAIL if landing["outcome"] in (Ending.STRUCK_SHIP, Ending.IN_SEA) else Level.CAUTION
         yield Finding(level, "touchdown", f"The simulated landing's outcome is: {landing['outcome']}")

@@ -21,6 +21,5 @@ class Footage(Recording):
         self.camera, self._path = read_camera(calibration), path
         self._start_ns = options.start_time_ns or 0
         self._period_ns = NS_PER_S / options.frame_rate if options.frame_rate else None
-        self.mounting_file = "a mounting.yaml"
         if options.truth:
             self._truth = read_tum(options.truth)

@@ -1,21 +1,22 @@
 """Opens a recording of any kind."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from lbc_pose.errors import InputError
 from lbc_pose.recordings.footage import Footage
-from lbc_pose.recordings.recording import Recording, RecordingOptions
+from lbc_pose.recordings.recording import LOG_SUFFIXES, Recording, RecordingOptions
 from lbc_pose.recordings.rig import RigRecording
 from lbc_pose.recordings.sequence import CAMERA, FRAMES, SequenceRecording, find_file
 from lbc_pose.recordings.stills import StillsRecording, stills_in
 from lbc_pose.recordings.video import SUFFIXES, VideoRecording
 
-LOG_SUFFIXES = (".tlog", ".bin", ".log", ".ulg")
-
 
 def open_recording(path: Path, options: RecordingOptions | None = None) -> Recording:
     """`path` is a sequence folder, a bag folder, one bag file, a video or a folder of stills."""
     options = options or RecordingOptions()
+    if not options.log and (options.use_imu or options.use_laser):
+        options = replace(options, log=_log_beside(path))
     if not options.log:
         for name in ("time_offset", "log_system", "range_id"):
             if getattr(options, name) is not None:
@@ -25,6 +26,14 @@ def open_recording(path: Path, options: RecordingOptions | None = None) -> Recor
     from lbc_pose.recordings.logs.joined import LoggedRecording  # pymavlink is slow to import
 
     return LoggedRecording(_cameras(path, options), options.log, options)
+
+
+def _log_beside(path: Path) -> Path | None:
+    """One with a video's name, so that each of several videos can have its own. Any program writes .log."""
+    if not (path.is_file() and path.suffix.lower() in SUFFIXES):
+        return None
+    logs = (find_file(path.parent, path.stem.lower() + suffix) for suffix in LOG_SUFFIXES if suffix != ".log")
+    return next(filter(None, logs), None)
 
 
 def _cameras(path: Path, options: RecordingOptions) -> Recording:

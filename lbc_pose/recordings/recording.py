@@ -18,6 +18,7 @@ from lbc_pose.recordings.trajectory import Trajectory
 
 CAMERA_FRAME, LASER_FRAME, BODY_FRAME, SHIP_FRAME = "camera_optical_frame", "laser", "base_link", "ship"
 FIRST_LABEL = "first"  # what users see in place of the first camera's empty source
+LOG_SUFFIXES = (".ulg", ".bin", ".tlog", ".log")  # of autopilots' logs, the richest first
 DECODERS = min(os.cpu_count() or 1, 8)
 BATCH_FRAMES = 4 * DECODERS
 BATCH_PIXELS = 50_000_000

@@ -4,12 +4,16 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
+from lbc_pose.errors import InputError
 from lbc_pose.recordings.logs.mavlink import ENU_FROM_NED, FRD_FROM_FLU
+from lbc_pose.recordings.tables import MAX_STAMP_S
 from lbc_pose.recordings.trajectory import QUATERNION_TOLERANCE
 
 MAX_SPAN_S = 24 * 3600.0
@@ -91,6 +95,16 @@ def is_covered(times: np.ndarray, moments: np.ndarray, max_gap: float = MAX_GAP_
         return np.zeros(len(moments), bool)
     after = np.clip(np.searchsorted(times, moments), 1, len(times) - 1)
     return (times[0] <= moments) & (moments <= times[-1]) & (times[after] - times[after - 1] <= max_gap)
+
+
+def check_overlap(path: Path, its: tuple[float, float], frames: tuple[float, float], remedy: str) -> None:
+    """Each is a start and an end, in UTC."""
+    if its[0] > frames[1] or frames[0] > its[1]:
+        theirs, ours = (
+            f"for {end - start:.0f} s from {datetime.fromtimestamp(min(start, MAX_STAMP_S), UTC):%F %T} UTC"
+            for start, end in (its, frames)
+        )
+        raise InputError(f"{path} runs {theirs} and the frames {ours}: they cannot overlap. {remedy}")
 
 
 def utc_of_gps(week: float, seconds: float) -> float:

@@ -108,9 +108,9 @@ def _evenly(times: np.ndarray, values: np.ndarray, step: float) -> np.ndarray:
 
 
 def _levelled(rates: np.ndarray, step: float) -> np.ndarray:
-    """Their changes, over the size of the first three's at that time: one sharp manoeuvre is like another."""
+    """Their changes, over the size of all at that time: one sharp manoeuvre is much like another."""
     changes = np.diff(rates, axis=0)
-    sizes = np.sum(gaussian_filter1d(changes[:, :3], STEP_S / step, 0) ** 2, axis=1, keepdims=True)
+    sizes = np.sum(gaussian_filter1d(changes, STEP_S / step, 0) ** 2, axis=1, keepdims=True)
     return changes / np.sqrt(gaussian_filter1d(sizes, LEVELLING_S / step, 0) + 1e-10)
 
 

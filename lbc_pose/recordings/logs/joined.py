@@ -1,7 +1,6 @@
 """A recording's frames with the sensors of an autopilot's log."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from lbc_pose.errors import InputError
 from lbc_pose.measurements import NS_PER_S, ImuSample, Laser, RangeReading
 from lbc_pose.recordings.calibration import read_laser
-from lbc_pose.recordings.logs.flight_log import FORWARD, GPS_EPOCH_S, between
+from lbc_pose.recordings.logs.flight_log import FORWARD, GPS_EPOCH_S, between, check_overlap
 from lbc_pose.recordings.logs.formats import read_log
 from lbc_pose.recordings.logs.time_offset import Timing, find_timing, stretches_of
 from lbc_pose.recordings.readings import SensorTable, imu_sample, range_reading, with_readings
@@ -54,6 +53,9 @@ class LoggedRecording(Recording):
         offset = self._log.utc_offset
         return self._frames.utc(stamp_ns) if offset is None else self._log_time(stamp_ns) + offset
 
+    def span_ns(self) -> tuple[int, int]:
+        return self._first_ns, self._last_ns
+
     def link_traffic(self) -> Iterator[LinkMessage]:
         if not self._log.traffic:
             return self._frames.link_traffic()
@@ -87,11 +89,8 @@ class LoggedRecording(Recording):
         hint, first = "", (options.start_time_ns or self._first_ns) / NS_PER_S
         if self._log.utc_offset is not None and first > GPS_EPOCH_S:
             began = self._began + self._log.utc_offset
-            if not -duration <= first - began <= length:
-                raise InputError(
-                    f"{self._path} runs {_period(began, length)} and the frames {_period(first, duration)}: "
-                    "they cannot overlap. If the camera's clock is wrong, give --start-time or --time-offset"
-                )
+            remedy = "If the camera's clock is wrong, give --start-time or --time-offset"
+            check_overlap(self._path, (began, began + length), (first, first + duration), remedy)
             hint = f" ({first - began:.3f} by their clocks)"
         try:
             return find_timing(stretches_of(self._frames, self._first_ns, self._last_ns), self._log.imu)
@@ -132,8 +131,3 @@ class LoggedRecording(Recording):
             )
         if (missing := max(self._began - start, 0) + max(end - self._ended, 0)) > MARGIN_S:
             self.notes.append(f"{missing:.1f} s of the frames lie outside {name}")
-
-
-def _period(start: float, seconds: float) -> str:
-    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=start)
-    return f"for {seconds:.0f} s from {moment:%Y-%m-%d %H:%M:%S} UTC"
