@@ -39,6 +39,7 @@ PUBLISHED = {
 BENCHMARKS = PUBLISHED | {
     "ship": Benchmark("accuracy", 3, "the accuracy cases, scaled to your own ship"),
     "learning": Benchmark("learning", 60, "cold starts before and after the networks learn from flights"),
+    "survey": Benchmark("survey", 8, "what a survey on one approach does for the next"),
     "landing": Benchmark("landing", 100, "a multirotor's landings, in closed loop", "small_ship"),
 }
 

@@ -9,6 +9,7 @@ ACTIONS = {
     "parts": "list a mesh's parts, for --drop",
     "preview": "check a ship folder and draw its preview again",
     "coverage": "draw where the cameras see enough of a ship",
+    "survey": "learn the ship as built from recorded flights",
     "train": "train a ship's networks",
     "learn": "train them further on your own flights, without truth",
 }

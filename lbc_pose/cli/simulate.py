@@ -19,6 +19,7 @@ from lbc_pose.resources import bundled_ship
 from lbc_pose.settings import limits_of, setting
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.approach import Approach
+from lbc_pose.simulation.as_built import built_for_seed
 from lbc_pose.simulation.renderers import RENDERERS
 from lbc_pose.simulation.rotorcraft.scenario import ROTORCRAFT_SCENARIOS, RotorcraftScenario
 from lbc_pose.simulation.rotorcraft.seaway import SEA_STATES, logged_motion
@@ -48,6 +49,13 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class Build:
+    ship_seed: int = setting(
+        0, "Draws the ship as built, so that flights can share it (default: --seed)", 0, 2**32
+    )
+
+
+@dataclass(frozen=True)
 class RotorcraftChanges:
     """Likewise, of `RotorcraftScenario`."""
 
@@ -69,6 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ship", type=Path, help="ship folder (default: a bundled ship)")
     parser.add_argument("--camera", type=Path, help="simulate the camera of this calibration file")
     parser.add_argument("--laser", type=Path, help="simulate the laser of this laser.yaml")
+    add_settings(parser, Build, show_defaults=False)
     add_settings(parser.add_argument_group("changes to the scenario"), Changes, show_defaults=False)
     rotorcraft = parser.add_argument_group("for a rotorcraft only")
     add_settings(rotorcraft, RotorcraftChanges, show_defaults=False)
@@ -111,12 +120,15 @@ def _approach(arguments: argparse.Namespace) -> Approach:
     ship = Ship.load(arguments.ship or (bundled_ship("small_ship") if rotorcraft else None))
     scenario = _scenario(arguments, ship)
     renderer = RENDERERS[arguments.renderer](ship, scenario)
+    built = built_for_seed(
+        ship, scenario.world, given_settings(arguments, Build).get("ship_seed", scenario.seed)
+    )
     if not isinstance(scenario, RotorcraftScenario):
         if scenario.speed != 0 and scenario.end_range >= scenario.start_range:
             raise InputError(f"--end-range ({scenario.end_range:g}) must be less than --start-range")
-        return Approach(ship, scenario, renderer)
+        return Approach(ship, scenario, renderer, built=built)
     deck_motion = arguments.deck_log and logged_motion(*read_motion_log(arguments.deck_log), scenario.seed)
-    return Sortie(ship, scenario, renderer, deck_motion)
+    return Sortie(ship, scenario, renderer, deck_motion, built)
 
 
 def _scenario(arguments: argparse.Namespace, ship: Ship) -> Scenario:

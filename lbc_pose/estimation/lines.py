@@ -9,7 +9,7 @@ from lbc_pose.estimation import unknowns as un
 from lbc_pose.geometry.camera import CX, CY, project_point
 from lbc_pose.geometry.pose import rigid_of
 from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, scaled, turned, turned_back, vector_at
-from lbc_pose.ship.views import OUTWARD, PAINT, PART, POSITION, TANGENT
+from lbc_pose.ship.views import OUTWARD, PAINT, PART, POSITION, SURVEYED, TANGENT
 
 # Columns of a line, in pixels. `project_lines` writes the first: the expected pixel (NaN if there is none),
 # the edge's unit normal, and the shape's tolerance there. A cue writes how far along the normal it found the
@@ -21,6 +21,9 @@ U, V, NORMAL_U, NORMAL_V, TOLERANCE = range(5)
 FOUND, SIGMA, BRIGHTENING, LOOKED, CONTRAST, LIGHTER, DOUBT, LINE_SIZE = range(5, 13)
 # A Jacobian has a row for each unknown before OFFSETS, then three for the line's own part.
 JACOBIAN_ROWS = un.OFFSETS + 3
+# Of its tolerance, what a surveyed edge keeps close in. There the image resolves detail that a survey's
+# straight pieces lack, and the depth that one flight's camera got wrong.
+NEAR_SHARE = 0.8
 
 
 @kernel
@@ -69,6 +72,13 @@ def project_lines(
 
         by_place = scaled(turned_back(turn, by_shift), un.shape_tolerance(place, sigmas))
         per_metre = norm(by_shift) * un.ship_likeness(sigmas[un.LENGTH])
+        tolerance = math.hypot(norm(by_place), 0.0 if points[i, PAINT] else un.FITTING_SIGMA * per_metre)
+        if points[i, SURVEYED]:
+            least = NEAR_SHARE * tolerance / (1 + norm(point) / sigmas[un.LENGTH])
+            surveyed = max(points[i, SURVEYED] * norm(by_shift), least)
+            left = (surveyed / max(tolerance, surveyed)) ** 2  # what a survey leaves is mostly a line's own
+            by_place, tolerance = scaled(by_place, left), surveyed
+            per_metre *= left
         swelling = un.RIM_SIGMA * per_metre * points[i, OUTWARD]
         column[un.RIM], column[un.RIM + 1] = swelling * nu * nu, swelling * nv * nv
         lever = un.BEND_SHARE / math.sqrt(dot(place, place) + (un.BEND_LENGTHS * sigmas[un.LENGTH]) ** 2)
@@ -83,9 +93,7 @@ def project_lines(
         for row in range(un.LASTING, un.OFFSETS):
             moved += column[row] * guess[row]
         line[U], line[V], line[NORMAL_U], line[NORMAL_V] = u + moved * nu, v + moved * nv, nu, nv
-        line[TOLERANCE] = roughness * math.hypot(
-            norm(by_place), 0.0 if points[i, PAINT] else un.FITTING_SIGMA * per_metre
-        )
+        line[TOLERANCE] = roughness * tolerance
 
 
 @helper

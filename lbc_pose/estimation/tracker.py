@@ -33,6 +33,7 @@ from lbc_pose.estimation.results import (
 )
 from lbc_pose.estimation.sensors.ranging import WAITING, Ranging
 from lbc_pose.estimation.states import Cause, Objection
+from lbc_pose.estimation.surveyed import as_surveyed, frame_covariance
 from lbc_pose.estimation.tally import Tally
 from lbc_pose.estimation.warm_up import warm_up
 from lbc_pose.geometry.camera import Camera
@@ -86,6 +87,7 @@ class Tracker:
     ) -> None:
         if cues not in CUES:
             raise InputError(f"unknown cues {cues!r}: use {', '.join(CUES)}")
+        ship, settings = as_surveyed(ship, settings)
         self._ship, self._model, self._settings = ship, Model(settings, ship.length), settings
         self._cues, self._can_vouch = [kind() for kind in CUES[cues]], EdgeCue in CUES[cues]
         self._fitter = Fitter(self._model, self._cues)
@@ -319,6 +321,8 @@ class Tracker:
         assert self._course
         by_pose, variances, changing, faults = self._errors
         lasting = LastingError(by_pose[:, :6] - changing, faults)
+        if self._ship.survey:
+            lasting.covariance += frame_covariance(self._ship.survey, fit.pose)
         self._frame_check.watch(fit.search)
         calibration = np.zeros((len(CAMERA_TERMS + LASER_TERMS), 2))
         self._model.report(fit.solution, variances, calibration)

@@ -19,6 +19,7 @@ from lbc_pose.ship.mesh import Mesh, load_mesh
 from lbc_pose.ship.parts import Parts, find_parts
 from lbc_pose.ship.rays import RayCaster
 from lbc_pose.ship.sector import Sector
+from lbc_pose.ship.survey import SURVEY_FILE, Survey, load_survey
 
 FORMAT_VERSION = 1
 MAX_LANDMARKS = 128
@@ -35,6 +36,7 @@ class Ship:
     landmark_names: tuple[str, ...] = ()
     folder: Path | None = None
     sector: Sector = field(default_factory=Sector)
+    survey: Survey | None = field(default=None, kw_only=True)
 
     @staticmethod
     def load(folder: Path | None = None) -> Ship:
@@ -61,7 +63,10 @@ class Ship:
         if waterline_z >= mesh.vertices[:, 2].max():
             raise InputError(f"{path}: 'waterline_z' is {waterline_z:g}, above the whole ship")
         landmarks = np.array(points).reshape(-1, 3)
-        return Ship(mesh, float(waterline_z), landmarks, tuple(map(str, named)), folder, sector)
+        ship = Ship(mesh, float(waterline_z), landmarks, tuple(map(str, named)), folder, sector)
+        if (folder / SURVEY_FILE).exists():
+            ship.survey = load_survey(folder / SURVEY_FILE, ship.mesh_digest)
+        return ship
 
     @cached_property
     def length(self) -> float:
@@ -90,13 +95,20 @@ class Ship:
     @cached_property
     def fingerprint(self) -> str:
         """Ties trained weights to the shape and landmarks they were trained on."""
+        return self._digest_with(self.landmarks)
+
+    @cached_property
+    def mesh_digest(self) -> str:
+        """Ties a survey to its mesh, whatever the landmarks."""
+        return self._digest_with(np.array([self.waterline_z]))
+
+    def _digest_with(self, metres: np.ndarray) -> str:
         digest = hashlib.sha256()
-        vertices, landmarks = (
-            np.rint(points.astype(np.float32) * 1e3).astype("<i8")
-            for points in (self.mesh.vertices, self.landmarks)
+        vertices, others = (
+            np.rint(points.astype(np.float32) * 1e3).astype("<i8") for points in (self.mesh.vertices, metres)
         )
         digest.update(vertices.take(self.mesh.faces, axis=0).data)
-        digest.update(landmarks.tobytes())
+        digest.update(others.tobytes())
         return digest.hexdigest()[:16]
 
     @cached_property

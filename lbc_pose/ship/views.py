@@ -17,9 +17,12 @@ from lbc_pose.ship.edges import CREASE_COSINE, PAINT_STEP
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.parts import PARTS
 from lbc_pose.ship.rays import Tree, cast_ray
+from lbc_pose.ship.survey import Survey
 
 MAX_POINTS = 240
+SURVEYED_POINTS = 480  # once the edges' lasting errors are known, more points average their noise
 RESOLUTION = 700  # steps across the ship; a real one does not match its mesh more finely
+SHORTEST_ADDED = 16  # steps. No ray can tell what crowds a marking that the mesh lacks, so it must be large.
 CANDIDATES = 2400
 # Of the ship's size in the image. Points on one edge share its errors, so long ones get fewer.
 LONG_EDGE = 0.1
@@ -29,7 +32,9 @@ LONG_EDGE = 0.1
 # PAINT is likewise the side with the much lighter paint, where both are one flat surface.
 # PART numbers the ship's part. SHARING counts the view's points on the same line of that part.
 # CROWDING is how far, for its width, blur pushes the edge to side (ty, -tx), away from a near neighbour.
-POSITION, TANGENT, CLEARANCE, OUTWARD, PAINT, PART, SHARING, CROWDING, COLUMNS = 0, 3, 6, 7, 8, 9, 10, 11, 12
+# EDGE numbers the point's edge. SURVEYED is the sigma of its place across the view, if a survey gives one.
+POSITION, TANGENT = 0, 3
+CLEARANCE, OUTWARD, PAINT, PART, SHARING, CROWDING, EDGE, SURVEYED, COLUMNS = range(6, 15)
 # Pixels across and along the edge, mirrored to both sides.
 PROBES = np.array([(0.25, 0.0), (1.3, 1.2), (1.3, -1.2), (2.5, 0.0), (3.8, 0.0)])
 PUSHES = np.array([0.0, 1.0, 1.0, 0.55, 0.2])  # by a neighbour that each probe is the first to meet
@@ -66,24 +71,38 @@ class ViewCache:
 
 def build_view(ship: Ship, camera: Camera, pose: Pose, least_step: int = 1) -> View:
     """The view leaves out detail that is too fine for its step."""
-    edges, mesh, field = ship.edges, ship.mesh, np.clip(camera.field, -3.0, 3.0)
+    survey = ship.survey and ship.survey.to_track
+    edges, mesh, field = survey or ship.edges, ship.mesh, np.clip(camera.field, -3.0, 3.0)
     spans, points = np.zeros((len(edges.ends), SPAN_SIZE)), np.zeros((CANDIDATES, COLUMNS))
     extent, overflows = _clip_edges(
         edges.ends, edges.sharp, edges.normals, pose.rotation, pose.translation, field, spans
     )
     step = _step(camera.fx * extent, least_step)
-    if not extent > 0:
+    if survey:
+        spans[survey.added & (camera.fx * spans[:, SHARE] < SHORTEST_ADDED * step), SHARE] = 0.0
+    if not (extent > 0 and spans[:, SHARE].any()):
         return View(points[:0], 0.0, step, overflows)
-    _spread_points(edges.ends, ship.parts.lines, spans, np.cumsum(spans[:, SHARE]), points)
+    _spread_points(edges.ends, (survey or ship.parts).lines, spans, np.cumsum(spans[:, SHARE]), points)
+    if survey:
+        points[:, PAINT] = survey.added[points[:, EDGE].astype(int)]
     probed = ship.rays.tree, mesh.normals, mesh.colours, ship.waterline_z
-    rings = np.zeros(CANDIDATES, np.int64)
-    _probe(points, *probed, pose.viewpoint, camera.fx / step, rings)
+    rings, most = np.zeros(CANDIDATES, np.int64), SURVEYED_POINTS if survey else MAX_POINTS
+    _probe(points, *probed, pose.viewpoint, camera.fx / step, most, rings)
     clear, crowded = points[rings > 2], points[(rings > 0) & (rings <= 2)]
     # Crowded edges blur into their neighbours, so they serve only when there is little else.
     points = np.concatenate((clear, crowded[: max(MAX_POINTS // 2 - len(clear), 0)]))
     points[:, PART] = ship.parts.of(points[:, POSITION : POSITION + 3])
     _count_sharing(points)
+    if survey:
+        _place_as_built(points, survey, pose.viewpoint)
     return View(points, camera.fx * extent, step, overflows)
+
+
+def _place_as_built(points: np.ndarray, survey: Survey, viewpoint: np.ndarray) -> None:
+    pieces, places = points[:, EDGE].astype(int), points[:, POSITION : POSITION + 3]
+    across = np.cross(points[:, TANGENT : TANGENT + 3], places - viewpoint)
+    points[:, SURVEYED] = survey.sigmas_across(pieces, across / np.linalg.norm(across, axis=1, keepdims=True))
+    places += survey.offsets[pieces]
 
 
 def _step(size: float, least_step: int) -> int:
@@ -181,7 +200,7 @@ def _spread_points(
         edge = plus(vector_at(ends[i, 1], 0), first, -1.0)
         put(point, POSITION, plus(first, edge, span[START] + along * (span[STOP] - span[START])))
         put(point, TANGENT, unit(edge))
-        point[SHARING] = lines[i]
+        point[SHARING], point[EDGE] = lines[i], i
 
 
 @helper
@@ -222,11 +241,13 @@ def _probe(
     waterline_z: float,
     viewpoint: np.ndarray,
     focal: float,
+    most: int,
     rings: np.ndarray,
 ) -> None:
     """Count the PROBES that each point passes, until enough are clear.
 
     The first passes if the point is in sight and parts two different looks; the others, if they see the same.
+    A point that has its PAINT already is on a marking that the mesh lacks, so the mesh must be plain there.
     """
     eye, sides, clear = vector_at(viewpoint, 0), scratch((2,), np.int64), 0
     for n, point in enumerate(points):
@@ -241,7 +262,7 @@ def _probe(
             sides[side] = face
             if face >= 0:
                 in_sight |= abs(dot(vector_at(normals[face], 0), plus(sight, ray, -reach))) < 0.2 * pixel
-        if not in_sight or _look_alike(normals, colours, sides[0], sides[1]):
+        if not in_sight or _look_alike(normals, colours, sides[0], sides[1]) != bool(point[PAINT]):
             continue
         rings[n] = len(PROBES)
         for side in range(2):
@@ -254,7 +275,7 @@ def _probe(
                     point[CROWDING] += (2 * side - 1) * PUSHES[probe]
                     break
         point[CLEARANCE], point[OUTWARD] = max(rings[n] - 2, 0), int(sides[0] < 0) - int(sides[1] < 0)
-        point[PAINT] = _lighter_side(normals, colours, sides[0], sides[1])
+        point[PAINT] = point[PAINT] or _lighter_side(normals, colours, sides[0], sides[1])
         clear += rings[n] > 2
-        if clear == MAX_POINTS:
+        if clear == most:
             break

@@ -1,0 +1,1 @@
+"""Learns the ship as built from recorded flights, with no truth."""
