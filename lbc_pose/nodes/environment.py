@@ -77,6 +77,13 @@ def end_with_launcher() -> None:
         threading.Thread(target=watch, args=[int(os.environ[LAUNCHER])], daemon=True).start()
 
 
+def lower_own_session(nice: int) -> None:
+    """Linux may share the processor between sessions first, whatever the priorities of their threads."""
+    if os.getsid(0) == os.getpid():
+        with suppress(OSError):  # on kernels that do not
+            Path("/proc/self/autogroup").write_text(str(nice))
+
+
 def keep_freed_memory() -> None:
     """rclpy copies an image several times a hop. If glibc returns each copy to the kernel, the page faults
     of the next one take longer than all the rest of the hop."""

@@ -11,13 +11,14 @@ from lbc_pose.errors import InputError
 from lbc_pose.nodes import topics
 from lbc_pose.nodes.base import BaseNode
 from lbc_pose.nodes.diagnostics import ERROR, OK, WARN
+from lbc_pose.nodes.environment import lower_own_session
 from lbc_pose.nodes.frames import is_latched
 from lbc_pose.nodes.inbox import Inbox
 from lbc_pose.nodes.node_settings import RecorderNodeSettings
 from lbc_pose.nodes.ports import LATCHED, Topic
 from lbc_pose.nodes.recorded_graph import RecordedGraph
 from lbc_pose.nodes.runner import run_node
-from lbc_pose.recordings.recorder import NOT_RECEIVED, Message, Recorder
+from lbc_pose.recordings.recorder import NOT_RECEIVED, WRITER_NICE, Message, Recorder
 
 COLLECT_PERIOD_S = 0.05
 AFTER_DISARMING_S = 5.0
@@ -120,4 +121,5 @@ NODE = RecorderNode
 
 
 def main() -> int:
+    lower_own_session(WRITER_NICE)
     return run_node(NODE)

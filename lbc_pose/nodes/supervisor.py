@@ -117,9 +117,7 @@ class Supervisor:
             env=os.environ | self._graph.environment,
             stdout=self._log,
             stderr=self._log,
-            # Ctrl-C reaches us alone, and we stop them in order. Not a session each: Linux may share the
-            # processor equally between sessions, and would ignore the recorder's low priority.
-            process_group=0,
+            start_new_session=True,  # Ctrl-C reaches us alone, and we stop them in order
         )
 
 
