@@ -120,6 +120,9 @@ def _learn(flight: Flight, log: FlightLog, source: str, mounting: Pose, lines: l
     try:
         sigma = math.radians(filtering.mounting_sigma_deg)
         terms |= log.gyro_terms(source, mounting, sigma, filtering.camera_delay_s)
+        if not flight.recording.imu_shares_clock:
+            del terms["delay"]
+            unshown = ["delay: not shown, left unchanged: the log has a clock of its own"]
     except InputError as error:
         unshown = [f"mounting and delay: not shown, left unchanged: {error}"]
     lines += [_line(name, term) for name, term in terms.items()] + unshown

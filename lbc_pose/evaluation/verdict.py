@@ -158,6 +158,7 @@ def _link(summary: dict[str, Any]) -> Iterator[Finding]:
         )
     if not link["streams"] and summary["valid_frames"]:
         remedy = "Check send_spot and send_set_points, and 'dropped' on /diagnostics."
+        remedy += " A ground station's tlog may not show what was sent."
         yield Finding(Level.CAUTION, "autopilot", "The autopilot was sent nothing to steer by", remedy)
     for name, stream in link["streams"].items():
         for gap in [gap for gap in stream["gaps"] if gap["with_pose_s"] > GAP_S][:1]:

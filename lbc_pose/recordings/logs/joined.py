@@ -43,6 +43,7 @@ class LoggedRecording(Recording):
             self._sensors[RangeReading] = SensorTable(stamps, rows[:, 1:], range_reading)
         if options.use_imu and len(rows := self._log.imu_rows(*self._window)) > 1:
             self._sensors[ImuSample] = SensorTable(self._stamps(rows[:, 0]), rows[:, 1:], imu_sample)
+            self.imu_shares_clock = False
             if (interval := np.median(np.diff(rows[:, 0]))) > SLOWEST_IMU_S:
                 self.notes.append(
                     f"the log's IMU runs at {1 / interval:.0f} Hz: its attitude is used, "
