@@ -49,7 +49,7 @@ def _followed(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, ...]:
         return ()
     there, found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy(), winSize=(15, 15))
     back, returned, _ = cv2.calcOpticalFlowPyrLK(after, before, there, there.copy(), winSize=(15, 15))
-    kept = (found & returned).astype(bool) & (np.linalg.norm(back - corners, axis=2) < MAX_RETURN_PX)
+    kept = np.logical_and(found, returned) & (np.linalg.norm(back - corners, axis=2) < MAX_RETURN_PX)
     return corners[kept], there[kept]
 
 
