@@ -93,11 +93,11 @@ def test_what_cannot_be_replayed_gets_one_line(tmp_path, capfd):
     path, lens = video(tmp_path / "a.mp4"), ["--camera", str(tmp_path / "lens.yaml")]
     opened(path)
     (tmp_path / "cut.mp4").write_bytes(path.read_bytes()[:9000])
-    (tmp_path / "a.tlog").touch()
+    (tmp_path / "b.tlog").touch()
     for name, options, cause in (
         ("a.mp4", [], "give one with --camera"),
         ("cut.mp4", lens, "lacks its index"),
-        ("a.tlog", lens, "a log holds no frames"),
+        ("b.tlog", lens, "a log holds no frames"),
         ("a.mp4", [*lens, "--time-offset", "3"], "needs --log"),
         ("a.mp4", [*lens, "--frame-rate", "nan"], "must be from"),
     ):
