@@ -80,6 +80,8 @@ class _Packets:
             while record := RECORD.search(data, offset):
                 start, is_next = record.start() + STAMP_BYTES, record.start() == offset
                 end = start + _length(*record[0][STAMP_BYTES:])
+                if is_next and end > len(data):  # the recorder was stopped within a packet
+                    return
                 self.is_damaged |= not is_next
                 try:
                     message = parser.decode(bytearray(data[start:end]))
