@@ -191,6 +191,7 @@ def test_the_command_leaves_the_old_folder_alone_and_can_run_on_the_new(tmp_path
     for words, *arguments in (
         ("exists already", old, first, flight),
         ("must lie outside", first, first / "new", flight),
+        ("no such recording", old, tmp_path / "c", flight, tmp_path / "d"),
         ("given twice", old, tmp_path / "c", flight, flight),
         ("a survey needs", bundled_ship(), tmp_path / "c", flight),
     ):

@@ -27,12 +27,12 @@ def run(arguments: argparse.Namespace) -> None:
     out, paths = arguments.out, arguments.recordings
     _check_paths(arguments.ship, paths, out)
     stop_on_hangup()
-    flights = [open_flight(path, arguments) for path in paths]
-    ship = flights[0].ship
+    ship = Ship.load(arguments.ship)
     keyframes = Keyframes(ship)
     with atomic_path(out.resolve()) as folder:
         _copy_ship(arguments.ship, folder)
-        for path, flight in zip(paths, flights, strict=True):
+        for path in paths:
+            flight = open_flight(path, arguments)
             results = flight.results(flight.estimator())
             served = keyframes.add_flight(
                 (each.frame, each.track)
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
             unused = [] if served else ["it has no run of valid poses, and is left out"]
             for note in flight.recording.notes + flight.recording.faults + unused:
                 print(f"lbc-pose: note: {path}: {note}", file=sys.stderr)
-        survey = survey_ship(ship, keyframes, flights[0].tracking)
+        survey = survey_ship(ship, keyframes, flight.tracking)
         survey.save(folder)
         draw_changes(Ship.load(folder), keyframes.kept, folder / PICTURE)
     print(f"{len(keyframes.kept)} frames gave {keyframes.shares.sum():.1f} distinct views.")
@@ -54,6 +54,9 @@ def _check_paths(ship: Path, recordings: list[Path], out: Path) -> None:
         raise InputError(f"{out}: --out must lie outside {ship}, which is left as it is")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists already: --out takes a new folder")
+    for path in recordings:  # before the others have taken their time
+        if not path.exists():
+            raise InputError(f"{path}: no such recording")
     if len({path.resolve() for path in recordings}) < len(recordings):
         raise InputError("a recording is given twice, which would make the sigmas too small")
 

@@ -19,7 +19,7 @@ def as_surveyed[Settings: ModelSettings](ship: Ship, settings: Settings) -> tupl
     given = settings.shape_sigma(ship.length)
     if given == ModelSettings().shape_sigma(ship.length) or math.isclose(given, survey.shape_sigma):
         return ship, replace(settings, mesh_sigma=0.0, mesh_share_sigma=survey.shape_sigma / ship.length)
-    ship, pieces = copy(ship), survey.selection(survey.kept & ~survey.added)
+    ship, pieces = copy(ship), survey.selection(~survey.added)
     ship.survey = replace(pieces, covariances=0 * pieces.covariances, frame=0 * survey.frame)
     return ship, settings
 

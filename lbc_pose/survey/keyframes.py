@@ -12,7 +12,7 @@ from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Frame
 from lbc_pose.ship.model import Ship
 
-MOST_KEYFRAMES, MOST_BYTES = 150, 500 << 20
+MOST_KEYFRAMES, MOST_BYTES = 150, 400 << 20
 GAPS_S = (0.18, 0.6)  # from one that is considered to the next; over that time the twist is measured
 MARGIN = 0.15  # of the ship's size in the image, for the lines that search beside it
 VIEW_WIDTH = 0.25  # in the log of the range and in radians: frames that are nearer repeat their errors

@@ -39,15 +39,15 @@ def on_trial(survey: Survey) -> Survey:
 
 @dataclass(frozen=True, eq=False)
 class Stretches:
-    """Pieces that lie together on one line move together. All but the first array have a row a stretch."""
+    """Pieces that lie together on one line move together. Arrays have a row for each stretch."""
 
-    of_piece: np.ndarray
+    of_piece: np.ndarray  # but this, which gives each piece's stretch
     middles: np.ndarray
     covariances: np.ndarray  # before these flights
     freedom: np.ndarray  # 0 at the spot, which defines the frame
     added: np.ndarray
     groups: tuple[np.ndarray, ...]  # a number for each of SHARES
-    frame: np.ndarray
+    frame: np.ndarray  # and this, which is the survey's
 
     @staticmethod
     def of(survey: Survey, ship: Ship) -> "Stretches":
@@ -65,7 +65,7 @@ class Stretches:
     @property
     def by_frame(self) -> np.ndarray:
         """(n, 3, 4): how a turn about the spot, and a change of scale, move each."""
-        turns = np.cross(np.eye(3), self.middles[:, None]).transpose(0, 2, 1)
+        turns = np.cross(np.eye(3), self.middles[:, None]).mT
         return np.concatenate([turns, self.middles[..., None]], axis=2)
 
     def basis(self, evidence: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
@@ -73,8 +73,8 @@ class Stretches:
 
         Only the groups with the most `evidence` get unknowns.
         """
-        roots = matrix_root(self.covariances) * self.freedom[:, None, None]
-        columns = [(self.freedom[:, None, None] * self.by_frame @ matrix_root(self.frame)).reshape(-1, 4)]
+        roots = _matrix_root(self.covariances) * self.freedom[:, None, None]
+        columns = [(self.freedom[:, None, None] * self.by_frame @ _matrix_root(self.frame)).reshape(-1, 4)]
         for groups, share, added_share in zip(self.groups, SHARES, ADDED_SHARES, strict=True):
             worth = np.bincount(groups, evidence)
             chosen = np.argsort(-worth, kind="stable")[: min(np.count_nonzero(worth), MOST_GROUPS)]
@@ -84,9 +84,9 @@ class Stretches:
         return sparse.hstack([sparse.csc_array(each) for each in columns], "csr"), np.sort(chosen)
 
 
-def matrix_root(covariances: np.ndarray) -> np.ndarray:
+def _matrix_root(covariances: np.ndarray) -> np.ndarray:
     values, vectors = np.linalg.eigh(covariances)
-    return np.asarray(vectors * np.sqrt(values.clip(0))[..., None, :] @ vectors.swapaxes(-1, -2))
+    return np.asarray(vectors * np.sqrt(values.clip(0))[..., None, :] @ vectors.mT)
 
 
 def shape_sigmas(points: np.ndarray, survey: Survey, length: float) -> np.ndarray:
@@ -97,7 +97,7 @@ def shape_sigmas(points: np.ndarray, survey: Survey, length: float) -> np.ndarra
 
 def _usual_sigmas(survey: Survey, length: float) -> np.ndarray:
     """What the tracker allows an edge that nobody has surveyed."""
-    flat = np.einsum("ni,ni->n", *survey.normals.transpose(1, 0, 2)) > 0.999
+    flat = np.vecdot(survey.normals[:, 0], survey.normals[:, 1]) > 0.999
     fittings = un.FITTING_SIGMA * un.ship_likeness(length) * ~(flat & survey.sharp)
     return np.hypot(shape_sigmas(survey.middles, survey, length), fittings)
 

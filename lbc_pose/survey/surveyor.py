@@ -23,10 +23,10 @@ MARKING_VIEWS, MARKING_SPACING = 12, 0.5  # in the terms of `Keyframe.place`
 
 
 def survey_ship(ship: Ship, keyframes: Keyframes, settings: ModelSettings) -> Survey:
-    """An earlier survey of `ship` is the prior."""
+    """An earlier survey of `ship` is the prior, unless the settings set its sigmas aside."""
     ship, settings = as_surveyed(copy(ship), settings)
-    shape_sigma = settings.shape_sigma(ship.length)
-    before = survey = replace(ship.survey or blank_survey(ship, shape_sigma), shape_sigma=shape_sigma)
+    earlier = ship.survey if ship.survey and ship.survey.seen.any() else None
+    before = survey = earlier or blank_survey(ship, settings.shape_sigma(ship.length))
     for number in trange(ROUNDS, unit="round", disable=None, leave=False):
         if number == MARKINGS_ROUND:
             for keyframe in _closest_views(keyframes.kept):
