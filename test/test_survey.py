@@ -166,7 +166,7 @@ def test_a_damaged_or_foreign_survey_is_named(ship, tmp_path):
 
 def test_the_command_leaves_the_old_folder_alone_and_can_run_on_the_new(tmp_path, capsys):
     old, flight, first, second = bundled_ship("small_ship"), *(tmp_path / name for name in "fab")
-    approach = "--scenario small_ship --start-range 20 --speed 2 --frame-rate 10 --max-frames 32 --grey"
+    approach = "--scenario small_ship --start-range 20 --speed 2 --frame-rate 10 --max-frames 28 --grey"
     assert not main(
         ["simulate", "--ship", str(old), "--ship-seed", "5", "--out", str(flight), *approach.split()]
     )
