@@ -71,14 +71,14 @@ def _on_plain_surfaces(
 
 def _segments(keyframe: Keyframe, step: int) -> np.ndarray:
     """(n, 2, 2) pixels, of the longest lines first. Each runs with the lighter side on the same hand."""
-    grey = with_channel_axis(keyframe.pixels).mean(axis=2, dtype=np.float32)
+    grey: np.ndarray = with_channel_axis(keyframe.pixels).mean(axis=2, dtype=np.float32)
     grey = cv2.resize(grey, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-    grey = np.clip(grey * (240 / max(np.percentile(grey, 99.5), 1.0)), 0, 255).astype(np.uint8)
+    grey = np.clip(grey * (240 / max(float(np.percentile(grey, 99.5)), 1.0)), 0, 255).astype(np.uint8)
     found = cv2.createLineSegmentDetector().detect(grey)[0]
     ends = np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2)
     lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
     cuts = [
-        np.linspace(*ends[i], 2 + int(lengths[i] / LONGEST_STEPS))
+        np.linspace(ends[i, 0], ends[i, 1], 2 + int(lengths[i] / LONGEST_STEPS))
         for i in np.argsort(-lengths)
         if lengths[i] >= SHORTEST_ADDED
     ]

@@ -25,11 +25,11 @@ def blank_survey(ship: Ship, shape_sigma: float) -> Survey:
     edge = np.repeat(np.arange(len(counts)), counts)
     along = ((np.arange(len(edge)) - (counts.cumsum() - counts)[edge])[:, None] + (0, 1)) / counts[edge, None]
     ends = edges.ends[edge, :1] + along[..., None] * spans[edge, None]
-    unknown = (np.zeros((len(edge), *shape)) for shape in ((3,), (3, 3), (), ()))
+    offsets, covariances, looks = (np.zeros((len(edge), *shape)) for shape in ((3,), (3, 3), ()))
     drawn = ends, edges.sharp[edge], edges.normals[edge], ship.parts.lines[edge], np.zeros(len(edge), bool)
     # The ship may be bent against its spot, by as much as it is out of shape.
     frame = np.eye(4) * (un.BEND_SHARE * shape_sigma / (BLOCK_LENGTHS * ship.length)) ** 2
-    return Survey(*drawn, *unknown, frame, shape_sigma, ship.mesh_digest)
+    return Survey(*drawn, offsets, covariances, looks, looks, frame, shape_sigma, ship.mesh_digest)
 
 
 def on_trial(survey: Survey) -> Survey:
