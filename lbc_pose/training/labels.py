@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from lbc_pose.estimation.filter import FilterSettings, PoseFilter
 from lbc_pose.estimation.integrity.agreement import agree
 from lbc_pose.estimation.results import Candidates, Track
 from lbc_pose.estimation.states import Cause
@@ -34,6 +35,7 @@ class Trail:
 
     def __init__(self, ship: Ship, settings: TrackerSettings, start: Label) -> None:
         self._tracker = Tracker(ship, None, settings=replace(settings, may_stop_dead=True))
+        self._filter = PoseFilter(FilterSettings())
         self._start_ns, self._seen_ns = start.frame.stamp_ns, 0
         self._tracker.start(start.pose)
         self.follow(start.frame)
@@ -45,7 +47,8 @@ class Trail:
         track = self._tracker.track(replace(frame, stamp_ns=away_ns))
         if self._tracker.request:
             self._tracker.offer(Candidates(away_ns, (), np.empty((0, 4))))
-        if track.cause is not Cause.IDENTITY:  # the only test that needs the networks
+        track.trusted = track.cause is Cause.IDENTITY  # every test but the one that needs the networks
+        if not self._filter.update(track).valid:
             return None
         self._seen_ns = away_ns
         return track
