@@ -44,7 +44,9 @@ def manoeuvre(seed, turn, delay, swings=(4.0, 4.0, 4.0)):
     return attitudes, np.rint(times * NS_PER_S).astype(int), rng.normal(np.add(rates, 0.005), 0.002)
 
 
-@pytest.mark.parametrize(("seed", "degrees", "delay"), [(0, (1, -2, 1.5), 0.07), (1, (-6, 9, 0), -0.3)])
+@pytest.mark.parametrize(
+    ("seed", "degrees", "delay"), [(0, (1, -2, 1.5), 0.07), (1, (-6, 9, 0), -0.3), (4, (2, 2, -2), 0.0)]
+)
 def test_the_gyro_gives_the_mounting_and_the_delay(seed, degrees, delay):
     fit = fit_to_gyro(*manoeuvre(seed, np.radians(degrees), delay), BODY_FROM_OPTICAL)
     assert (np.abs(fit.unknowns - [*np.radians(degrees), delay]) < 3.5 * fit.sigmas).all()

@@ -63,7 +63,10 @@ def fit_to_gyro(
     def misfits(unknowns: np.ndarray) -> np.ndarray:
         return np.concatenate([each.whitened(each.deck(unknowns)) for each in stretches])
 
-    starts = np.outer(np.arange(-MAX_DELAY, MAX_DELAY, SEARCH_STEP), np.eye(4)[DELAY])
+    def cost(step: np.ndarray, start: np.ndarray) -> np.ndarray:
+        return np.append(misfits((start + step) * UNITS), (start + step) * UNITS / WIDE)
+
+    starts = np.outer(np.arange(SEARCH_STEP - MAX_DELAY, MAX_DELAY, SEARCH_STEP), np.eye(4)[DELAY])
     unknowns = min(starts, key=lambda start: np.square(misfits(start)).sum())
     reach = np.array([np.inf] * 3 + [MAX_DELAY]) / UNITS
     for each in stretches:
@@ -71,13 +74,12 @@ def fit_to_gyro(
     for learn in (False, True):
         if learn:
             _learn_noise(stretches, unknowns)
+        # For the step from the start: scipy's first stride is as long as its start, so a tiny one stays put.
+        start = unknowns / UNITS
         fit = least_squares(
-            lambda scaled: np.append(misfits(scaled * UNITS), scaled * UNITS / WIDE),
-            unknowns / UNITS,
-            bounds=(-reach, reach),
-            max_nfev=20,
+            cost, 0 * start, bounds=(-reach - start, reach - start), max_nfev=20, args=(start,)
         )
-        unknowns = fit.x * UNITS
+        unknowns = (start + fit.x) * UNITS
 
     rows = len(fit.fun) - len(UNITS)
     left, turned = (
