@@ -15,7 +15,7 @@ from mcap.reader import make_reader
 from lbc_pose.cli.flight import add_flight_options, open_flight
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.measurements import Frame, Laser, RangeReading
+from lbc_pose.measurements import Frame, ImuSample, Laser, RangeReading
 from lbc_pose.recordings import recorder as recorder_module
 from lbc_pose.recordings.bag_images import compress_image
 from lbc_pose.recordings.bag_setup import FlightSetup, RecordedCamera
@@ -197,6 +197,20 @@ def test_options_win_over_a_configuration_and_that_over_the_recorded_settings(tm
     flight = flight_of(tmp_path, "--config", tmp_path / "new.yaml", "--glide-slope-deg", 10)
     assert flight.parameters["landing_guidance"] == dict(glide_slope_deg=10, centreline_deg=9, spot_radius=7)
     assert flight.recording.notes == ["settings as recorded: spot_radius 7.0"]
+
+
+def test_a_replay_allows_for_the_camera_delay_that_was_flown(tmp_path, ship, monkeypatch):
+    flown = {"ekf_filter": {"camera_delay_s": 0.04}}
+    recorded(tmp_path, replace(SETUP, ship_fingerprint=ship.fingerprint, configuration=flown))
+    flight, heard = flight_of(tmp_path), []
+    entries, estimator = (
+        [ImuSample(1, np.zeros(3), np.ones(3)), *flight.recording.entries()],
+        flight.estimator(),
+    )
+    monkeypatch.setattr(flight.recording, "entries", lambda: entries)
+    monkeypatch.setattr(estimator, "add_imu", heard.append)
+    list(flight.results(estimator))
+    assert heard[0].stamp_ns == 40_000_001
 
 
 def test_a_recorded_configuration_names_no_file_or_link_for_a_replay(tmp_path, ship):

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from lbc_pose.estimation.guidance import GuidanceSettings, LandingGuidance
 from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.evaluation.replay import FrameResult, replay
 from lbc_pose.geometry.pose import Pose
+from lbc_pose.measurements import ImuSample
 from lbc_pose.nodes.as_flown import add_recorded_settings, check_ship
 from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configured_cameras
 from lbc_pose.nodes.further_cameras import recorded_cameras
@@ -60,7 +61,12 @@ class Flight:
     def results(self, estimator: Estimator) -> Iterator[FrameResult]:
         """Replays it, showing progress."""
         settings = GuidanceNodeSettings(**self.parameters["landing_guidance"], body_from_camera=self.mounting)
-        results = replay(self.recording.entries(), estimator, LandingGuidance(settings))
+        delay_ns = FilterNodeSettings(**self.parameters["ekf_filter"]).camera_delay_ns
+        entries = (  # the IMU is moved, so that the results keep the frames' stamps
+            replace(entry, stamp_ns=entry.stamp_ns + delay_ns) if isinstance(entry, ImuSample) else entry
+            for entry in self.recording.entries()
+        )
+        results = replay(entries, estimator, LandingGuidance(settings))
         return iter(tqdm(results, total=self.recording.frame_count, unit="frame", disable=None, leave=False))
 
 

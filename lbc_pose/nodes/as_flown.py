@@ -8,15 +8,17 @@ from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.guidance import GuidanceSettings
 from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.nodes.node_settings import LANDING_NODES
+from lbc_pose.nodes.shared_settings import CameraDelay
 from lbc_pose.recordings.bag_setup import FlightSetup
 from lbc_pose.settings import limits_of
 from lbc_pose.ship.model import Ship
 
-REPLAYED = {
-    "region_tracker": TrackerSettings,
-    "ekf_filter": FilterSettings,
-    "landing_guidance": GuidanceSettings,
-}
+REPLAYED = (
+    ("region_tracker", TrackerSettings),
+    ("ekf_filter", FilterSettings),
+    ("ekf_filter", CameraDelay),
+    ("landing_guidance", GuidanceSettings),
+)
 
 
 def add_recorded_settings(
@@ -24,7 +26,7 @@ def add_recorded_settings(
 ) -> None:
     """Those that `parameters` lack."""
     taken: dict[str, Any] = {}
-    for node, kind in REPLAYED.items():
+    for node, kind in REPLAYED:
         recorded = setup.numbers_for(node, kind)
         taken |= {name: value for name, value in recorded.items() if name not in parameters[node]}
     for node, values in parameters.items():

@@ -126,7 +126,7 @@ class BagRecording(Recording):
 
     def _take_setup(self, setup: FlightSetup, options: RecordingOptions) -> None:
         source = setup.source_on(self.topics.image.name)
-        self.ship_fingerprint, self.mounting_file = setup.ship_fingerprint, "the recorded configuration"
+        self.mounting_file = "the recorded configuration"
         if source is not None:
             self.mounting, self.time_offset = (
                 setup.cameras[source].mounting,

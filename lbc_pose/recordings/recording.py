@@ -124,7 +124,6 @@ class Recording(ABC):
         self.further: Mapping[str, Recording] = {}  # the further cameras whose frames are among ours
         self.time_offset = 0.0  # of a further camera: seconds that its stamps get when they are merged
         self.faults: list[str] = []  # of messages that hold impossible values; known once all is read
-        self.ship_fingerprint = ""  # of the ship that it was flown with, where the recording tells it
         self.imu_shares_clock = True  # unless it is a log's, which tells nothing of the camera's delay
         self._truth = Trajectory()
 

@@ -19,7 +19,6 @@ class RigRecording(Recording):
         self.laser, self.frame_id, self._truth = first.laser, first.frame_id, first._truth
         self.mounting, self.mounting_file, self.notes = first.mounting, first.mounting_file, first.notes
         self.frame_count = first.frame_count + sum(each.frame_count for each in further.values())
-        self.ship_fingerprint = first.ship_fingerprint
         self._gather()
 
     def link_traffic(self) -> Iterator[LinkMessage]:
