@@ -53,7 +53,9 @@ class LinkLog:
         if not (self._heard and len(records)):
             return None
         origin = _origin(records)
-        events = [{"time_s": round(stamp - origin, 3), "text": text} for stamp, text in self._events]
+        events: list[dict[str, Any]] = [
+            {"time_s": round(stamp - origin, 3), "text": text} for stamp, text in self._events
+        ]
         kept = sorted(events, key=lambda each: not (TAKE_OVER in each["text"] or each["text"] == LANDED))
         return {
             "streams": {

@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
@@ -73,7 +73,9 @@ class Survey:
         return replace(self, **{name: getattr(self, name)[pieces] for name in PIECE})
 
     def followed_by(self, other: Self) -> Self:
-        joined = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in PIECE}
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in PIECE
+        }
         return replace(self, **joined)
 
     def sigmas_across(self, pieces: np.ndarray, across: np.ndarray) -> np.ndarray:
