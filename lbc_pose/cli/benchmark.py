@@ -57,7 +57,7 @@ class Extent:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(dest="benchmark", required=True)
     summaries = {name: benchmark.summary for name, benchmark in BENCHMARKS.items()}
-    for name, summary in (summaries | {"all": "every published table but `landing` and `topics`"}).items():
+    for name, summary in (summaries | {"all": f"these together: {', '.join(PUBLISHED)}"}).items():
         command = commands.add_parser(name, help=summary, description=summary)
         add_settings(command, Extent, show_defaults=False)
         command.add_argument("--out", type=Path, default=Path("out/benchmark"), help="default: %(default)s")
