@@ -156,6 +156,27 @@ def test_the_fit_recovers_the_planted_rig_despite_rezeroing_and_bad_poses(rig, s
     assert [result["errors"][f"{axis}_deg"]["rms"] for axis in AXES] == pytest.approx([0.03] * 3, abs=0.01)
 
 
+def test_a_short_sweep_does_not_settle_with_one_axis_unfitted(rig, ship):
+    # A tracker's errors at each attitude, in mm and microradians. The others have no pose.
+    errors = {
+        0: (3, -6, 315, -336, -210, -383),
+        2: (-9, 5, 111, -106, 50, -439),
+        4: (-10, -9, -152, -22, -110, -970),
+        8: (-21, -8, 208, -105, 112, -196),
+        10: (-3, 8, -767, 213, 150, -682),
+        12: (-16, 3, 587, -115, -234, -43),
+        14: (27, 3, 211, -43, -265, 199),
+        16: (-10, 13, -472, -267, 48, 88),
+    }
+    setup, rows, _ = staged(rig, BenchSettings(sweep_stops=(3, 2, 3), frames_per_stop=1), 1)
+    poses = [None] * len(rows)
+    for group, error in errors.items():
+        truth = rig.camera_from_base @ rig.base_from_ship(AXES, rows[group].angles)
+        poses[group] = truth.stepped(np.repeat([1e-3, 1e-6], 3) * error)
+    fit, _ = score_poses(setup, rows, poses, ship.length)
+    assert np.abs(fit.platform_from_ship.minus(rig.platform_from_ship)[:3]).max() < 0.3
+
+
 def test_an_error_in_the_held_out_frames_shows_on_its_own_axis(rig, ship):
     setup, rows, poses = staged(rig, BenchSettings(frames_per_stop=2), 1)
     tilt = Pose(Rotation.from_euler("y", 2.5, degrees=True).as_matrix(), np.zeros(3))

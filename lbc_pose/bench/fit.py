@@ -16,6 +16,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.geometry.pose import Pose
 
 FEWEST_GROUPS = 5
+FIRST_SPREAD, LEAST_SPREAD = 1e-3, 1e-6  # of the poses' errors, in ship lengths and radians
 # Loose priors, so that what the motion cannot show stays put and gets a wide sigma.
 MOUNT_TURN_SIGMA, ZERO_SIGMA, DELAY_SIGMA = np.radians(30.0), np.radians(3.0), 0.2
 
@@ -71,11 +72,13 @@ def fit_rig(track: GimbalTrack, poses: dict[int, Pose], ship_length: float) -> R
         return np.concatenate(((errors(unknowns) * scales).ravel(), unknowns[MOUNT.start :] / priors))
 
     unknowns = np.concatenate((shifts.mean(axis=0), np.zeros(3 + len(priors))))
-    floor = 1e-6 * np.repeat([ship_length, 1.0], 3)
+    units = np.repeat([ship_length, 1.0], 3)
+    # All axes alike at first: one that began with little weight would stay unfitted, and so keep it.
+    unknowns = least_squares(weighted, unknowns, x_scale="jac", args=(weights / (FIRST_SPREAD * units),)).x
     # The weights come from the residuals, not from the sigmas of the estimator that is under test.
     for _ in range(5):
         left = errors(unknowns)
-        spread = np.maximum(median_abs_deviation(left, scale="normal"), floor)
+        spread = np.maximum(median_abs_deviation(left, scale="normal"), LEAST_SPREAD * units)
         trust = 1 / np.sqrt(1 + np.sum((left / spread) ** 2, axis=1, keepdims=True) / 25)
         solution = least_squares(weighted, unknowns, x_scale="jac", args=(weights * trust / spread,))
         unknowns = solution.x

@@ -150,7 +150,8 @@ class Gimbal(ReconnectingDevice):
 
     def zero(self) -> None:
         """Hold the present attitude, and count from it."""
-        self._command("Z", 1 + secrets.randbelow(999_999_999))
+        # Always nine digits, so that a simulated run takes the same time on the wire, and repeats.
+        self._command("Z", 10**8 + secrets.randbelow(9 * 10**8))
 
     def release(self) -> None:
         """Let the motors go, so that the model can be levelled by hand. The zero is lost."""
