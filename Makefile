@@ -19,7 +19,7 @@ demo: venv
 	$(BIN)/lbc-pose demo --out out/demo
 
 test: venv
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -ra
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -ra --numprocesses 2 --dist loadfile
 
 lint: venv
 	$(BIN)/ruff check .
