@@ -63,7 +63,17 @@ setup(
         "gpu": ["onnxruntime-gpu"],
         "train": ["torch", "onnx", "onnxscript"],
         "video": ["av>=14"],
-        "dev": ["evo", "filterpy", "mypy", "pytest", "pytest-xdist", "ruff", "selenium", "types-PyYAML"],
+        "dev": [
+            "evo",
+            "filterpy",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "selenium",
+            "types-PyYAML",
+        ],
     },
     entry_points={
         "console_scripts": [

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from lbc_pose.nodes.landing import LiveOptions, live_graph
-from lbc_pose.nodes.launching import launch_description
+from lbc_pose.nodes.graphs.landing import LiveOptions, live_graph
+from lbc_pose.nodes.graphs.launching import launch_description
 
 
 def generate_launch_description() -> Any:

@@ -76,14 +76,20 @@ def folders() -> list[Path]:
 @cache
 def sources_digest(path: Path, root: Path = PACKAGE.parent) -> str:
     """Of a module and all of ours that it imports, however indirectly."""
-    source = path.read_bytes()
-    digest = hashlib.sha256(source)
-    for module, names in IMPORT.findall(source.decode()):
+    files = [path]
+    for file in files:
+        files += [other for other in _imported(file, root) if other not in files]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+
+
+@cache
+def _imported(path: Path, root: Path) -> list[Path]:
+    files = []
+    for module, names in IMPORT.findall(path.read_text("utf-8")):
         place = root.joinpath(*module.split("."))
-        files = [place / "__init__.py", *(place / f"{name}.py" for name in re.findall(r"\w+", names))]
-        for file in filter(Path.is_file, [place.with_suffix(".py"), *files]):
-            digest.update(sources_digest(file, root).encode())
-    return digest.hexdigest()
+        files += [place.with_suffix(".py"), place / "__init__.py"]
+        files += [place / f"{name}.py" for name in re.findall(r"\w+", names)]
+    return list(filter(Path.is_file, dict.fromkeys(files)))
 
 
 def _read(path: Path) -> bytes:

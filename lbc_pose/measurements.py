@@ -74,3 +74,12 @@ class Laser:
 
 
 Measurement = Frame | RangeReading | ImuSample
+
+
+@dataclass(frozen=True, slots=True)
+class LinkMessage:
+    """One or more whole MAVLink packets, stamped on the frames' clock when they were sent or received."""
+
+    stamp_ns: int
+    outgoing: bool  # to the autopilot
+    data: bytes

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from lbc_pose.estimation.estimator import Estimator
-from lbc_pose.evaluation.benchmark.clips import Clip
+from lbc_pose.evaluation.benchmark.harness.clips import Clip
 from lbc_pose.evaluation.metrics import is_misleading
 from lbc_pose.ship.model import Ship
 

@@ -9,8 +9,8 @@ import numpy as np
 from lbc_pose.devices.gimbal import SHIP_AXES
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path, drop_unfinished_line, read_yaml, write_yaml
+from lbc_pose.formats.tables import format_stamp, read_table
 from lbc_pose.recordings.sequence import COLUMNS, FRAMES
-from lbc_pose.recordings.tables import format_stamp, read_table
 
 FORMAT_VERSION = 1
 SETUP, ANGLES = "gimbal.yaml", "gimbal.csv"

@@ -11,7 +11,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from lbc_pose.devices.gimbal import GimbalSettings, angles_for
-from lbc_pose.recordings.tables import read_deck_motion
+from lbc_pose.formats.tables import read_deck_motion
 from lbc_pose.settings import setting
 
 MOTION_GROUP_S = 2.0

@@ -10,9 +10,9 @@ from lbc_pose.bench.log import ANGLES, SETUP, Row, Setup, repair_rows
 from lbc_pose.bench.plan import BenchSettings, make_plan
 from lbc_pose.devices.gimbal import Joints, angles_for
 from lbc_pose.errors import InputError
+from lbc_pose.formats.calibration import read_camera, read_laser
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.measurements import NS_PER_S, Frame, RangeReading
-from lbc_pose.recordings.calibration import read_camera, read_laser
 from lbc_pose.recordings.sequence import CAMERA, SequenceWriter
 
 ARRIVED = np.radians(0.51)  # covers half a microstep of the coarsest gearing allowed

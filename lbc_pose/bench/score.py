@@ -14,12 +14,12 @@ from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.evaluation.metrics import exceeds_limits, pose_error
 from lbc_pose.files import atomic_path, written_together
+from lbc_pose.formats.trajectory import tum_line
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import log_rotation
 from lbc_pose.measurements import NS_PER_S, Frame, RangeReading
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.recordings.sequence import TRUTH
-from lbc_pose.recordings.trajectory import tum_line
 from lbc_pose.ship.model import Ship
 
 FORMAT_VERSION = 1

@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation, RotationSpline
 
 from lbc_pose.calibration.beam import angles_of, direction_of, widest_sigma
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.laser import range_gradient
+from lbc_pose.estimation.sensors.laser import range_gradient
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Laser, RangeReading
 from lbc_pose.ship.model import Ship

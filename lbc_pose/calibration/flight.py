@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lbc_pose.calibration.gyro import DELAY, TURN, Attitude, fit_to_gyro
-from lbc_pose.estimation.laser import right_of
+from lbc_pose.estimation.fitting.unknowns import ModelSettings
 from lbc_pose.estimation.results import CAMERA_TERMS, LASER_TERMS, Track
+from lbc_pose.estimation.sensors.laser import right_of
 from lbc_pose.estimation.sensors.ranging import Ranging
-from lbc_pose.estimation.unknowns import ModelSettings
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation

@@ -12,7 +12,7 @@ from scipy.optimize import OptimizeResult, brentq, least_squares
 from lbc_pose.calibration.beam import direction_of, widest_sigma
 from lbc_pose.calibration.stations import Station
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.laser import range_gradient
+from lbc_pose.estimation.sensors.laser import range_gradient
 from lbc_pose.measurements import Laser
 
 FEWEST_STATIONS = 12

@@ -9,9 +9,9 @@ from tqdm import tqdm
 from lbc_pose.devices.gimbal import GimbalSettings
 from lbc_pose.errors import InputError
 from lbc_pose.geometry.rotation import log_rotation
-from lbc_pose.nodes.bench_graph import BenchOptions, make_graph
-from lbc_pose.nodes.graph import Graph, GraphOptions, node_class
-from lbc_pose.nodes.supervisor import run_graph
+from lbc_pose.nodes.graphs.bench import BenchOptions, make_graph
+from lbc_pose.nodes.graphs.graph import Graph, GraphOptions, node_class
+from lbc_pose.nodes.graphs.supervisor import run_graph
 from lbc_pose.settings import limits_of, make_settings
 from lbc_pose.ship.model import Ship
 
@@ -68,7 +68,7 @@ def _record(arguments: argparse.Namespace) -> int:
 
 def _call(arguments: argparse.Namespace) -> None:
     node_class("gimbal")  # names what is missing where ROS is not installed
-    from lbc_pose.nodes.gimbal_interface import call_gimbal
+    from lbc_pose.nodes.messages.gimbal_interface import call_gimbal
 
     call_gimbal(arguments.action, GraphOptions(namespace=arguments.namespace).namespace)
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from lbc_pose.cli.options import add_settings, given_settings
 from lbc_pose.errors import InputError
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
 from lbc_pose.resources import bundled_ship
 from lbc_pose.settings import setting
 from lbc_pose.simulation.world import WORLD_HELP, WORLDS
@@ -32,7 +32,7 @@ PUBLISHED = {
     "consistency": Benchmark("consistency", 50, "errors against reported sigmas, on both renderers"),
     "filter": Benchmark("filtering", 10, "the filter's gain and lag"),
     "motion": Benchmark("motion", 10, "image jumps, dropped frames and steep bank"),
-    "faults": Benchmark("faults", 10, "the fault campaign"),
+    "faults": Benchmark("faults.campaign", 10, "the fault campaign"),
     "deck": Benchmark("deck", 5, "the deck's forecast and landing window, and the ship's velocity"),
     "speed": Benchmark("speed", 1, "time a frame, start-up and memory"),
 }

@@ -11,17 +11,17 @@ import numpy as np
 
 from lbc_pose.cli import simulate
 from lbc_pose.cli.options import add_settings, given_settings
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.nodes.graph import needing_ros
-from lbc_pose.nodes.landing import SENSORS, STAGES, ReplayOptions, replay_graph
-from lbc_pose.nodes.supervisor import stop_on_hangup
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.nodes.graphs.graph import needing_ros
+from lbc_pose.nodes.graphs.landing import SENSORS, STAGES, ReplayOptions, replay_graph
+from lbc_pose.nodes.graphs.supervisor import stop_on_hangup
 from lbc_pose.settings import setting
 from lbc_pose.simulation.world import WORLD_HELP, WORLDS
 
 with needing_ros():
-    from lbc_pose.nodes.bare_hop import bare_hop_ms
-    from lbc_pose.nodes.measuring import measure_flow, measure_memory, measure_restarts
-    from lbc_pose.nodes.observer import observed, use_private_domain
+    from lbc_pose.nodes.probes.bare_hop import bare_hop_ms
+    from lbc_pose.nodes.probes.measuring import measure_flow, measure_memory, measure_restarts
+    from lbc_pose.nodes.probes.observer import observed, use_private_domain
 
 SHAPE, FAST_RATE = (1024, 1280), 60
 SPEEDS = (1, 2, 3, 4, 6, 10)

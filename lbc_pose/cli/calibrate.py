@@ -16,8 +16,8 @@ from lbc_pose.calibration.stations import Station, find_stations
 from lbc_pose.cli import calibrate_flight
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path
+from lbc_pose.formats.calibration import read_camera, write_camera, write_laser
 from lbc_pose.measurements import NS_PER_S, Frame, Measurement, RangeReading
-from lbc_pose.recordings.calibration import read_camera, write_camera, write_laser
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.recordings.recording import Recording, RecordingOptions
 

@@ -20,19 +20,19 @@ from lbc_pose.calibration.flight import (
 from lbc_pose.cli.flight import Flight, add_flight_options, open_flight
 from lbc_pose.cli.flight_inputs import INPUT_HELP
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.guidance import LandingGuidance
-from lbc_pose.estimation.rig import FIRST
+from lbc_pose.estimation.guidance.glide_path import LandingGuidance
+from lbc_pose.estimation.sensors.rig import FIRST
 from lbc_pose.estimation.tracker import MAX_OFF_CENTRE
 from lbc_pose.evaluation.replay import replay
 from lbc_pose.files import atomic_path
+from lbc_pose.formats.calibration import write_camera, write_laser
+from lbc_pose.formats.mounting import mounting_values
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.nodes.configuration import configured_cameras
-from lbc_pose.nodes.configuration_writer import configuration_text
-from lbc_pose.nodes.further_cameras import DEVICE
-from lbc_pose.nodes.node_settings import FilterNodeSettings
-from lbc_pose.nodes.supervisor import stop_on_hangup
-from lbc_pose.recordings.calibration import write_camera, write_laser
-from lbc_pose.recordings.mounting import mounting_values
+from lbc_pose.nodes.graphs.further_cameras import DEVICE
+from lbc_pose.nodes.graphs.supervisor import stop_on_hangup
+from lbc_pose.nodes.parameters.configuration import configured_cameras
+from lbc_pose.nodes.parameters.configuration_writer import configuration_text
+from lbc_pose.nodes.parameters.node_settings import FilterNodeSettings
 from lbc_pose.recordings.recording import camera_label
 
 CONFIG, LASER, FINDINGS = "config.yaml", "laser.yaml", "calibration.txt"

@@ -9,18 +9,18 @@ from lbc_pose.cli.run import given_arguments
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.estimation.filter import FilterSettings
-from lbc_pose.estimation.rig import FIRST
+from lbc_pose.estimation.sensors.rig import FIRST
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
-from lbc_pose.nodes.graph import Graph, needing_ros
-from lbc_pose.nodes.landing import LiveOptions, live_graph
-from lbc_pose.nodes.node_settings import (
+from lbc_pose.nodes.graphs.graph import Graph, needing_ros
+from lbc_pose.nodes.graphs.landing import LiveOptions, live_graph
+from lbc_pose.nodes.graphs.supervisor import stop_on_hangup
+from lbc_pose.nodes.parameters.node_settings import (
     CameraNodeSettings,
     DetectorSettings,
     FilterNodeSettings,
     GuidanceNodeSettings,
     TrackerNodeSettings,
 )
-from lbc_pose.nodes.supervisor import stop_on_hangup
 from lbc_pose.perception.detector import LandmarkDetector
 from lbc_pose.preflight import computer, picture, sensors
 from lbc_pose.preflight.findings import Finding, Status, Verdict, conclusion
@@ -56,7 +56,7 @@ def _findings(arguments: argparse.Namespace) -> Iterator[Finding]:
         given = given_arguments(arguments.rules) | {"config": arguments.config}
         graph = live_graph(make_settings(LiveOptions, given))
         with needing_ros():
-            from lbc_pose.nodes.preflight import gather
+            from lbc_pose.nodes.probes.preflight import gather
         ship = yield from _ship(graph)
         heard, autopilot = gather(graph)
     except InputError as error:

@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 
 from lbc_pose.errors import InputError
-from lbc_pose.evaluation.charts import COLOURS
 from lbc_pose.evaluation.comparison import Result
-from lbc_pose.evaluation.comparison_page import Comparison
-from lbc_pose.evaluation.report import SUMMARY
+from lbc_pose.evaluation.report.charts import COLOURS
+from lbc_pose.evaluation.report.comparison_page import Comparison
+from lbc_pose.evaluation.report.writer import SUMMARY
 from lbc_pose.evaluation.summary import printable
 from lbc_pose.files import atomic_path, written_together
 

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from lbc_pose.evaluation.report import REPORT
+from lbc_pose.evaluation.report.writer import REPORT
 from lbc_pose.evaluation.summary import summary_text
-from lbc_pose.nodes.graph import needing_ros
-from lbc_pose.nodes.landing import SimulationOptions
-from lbc_pose.nodes.supervisor import stop_on_hangup
+from lbc_pose.nodes.graphs.graph import needing_ros
+from lbc_pose.nodes.graphs.landing import SimulationOptions
+from lbc_pose.nodes.graphs.supervisor import stop_on_hangup
 from lbc_pose.settings import limits_of, make_settings
 
 OPTIONS = ("scenario", "world", "seed", "frames", "ship")
@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     given = {name: value for name in (*OPTIONS, "one_process") if (value := getattr(arguments, name))}
     options = make_settings(SimulationOptions, {**given, "namespace": "demo", "respawn": False})
     with needing_ros():
-        from lbc_pose.nodes.demonstration import demonstrate
+        from lbc_pose.nodes.probes.demonstration import demonstrate
     stop_on_hangup()
     print("Starting the nodes. The first run compiles their code, which takes a minute or so.", flush=True)
     summary = demonstrate(options, arguments.out)

@@ -12,21 +12,25 @@ from lbc_pose.cli.flight_inputs import add_input_options
 from lbc_pose.cli.options import add_settings, given_settings
 from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.estimation.filter import FilterSettings
-from lbc_pose.estimation.guidance import GuidanceSettings, LandingGuidance
+from lbc_pose.estimation.guidance.glide_path import GuidanceSettings, LandingGuidance
 from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.evaluation.replay import FrameResult, replay
+from lbc_pose.formats.mounting import Mounting
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import ImuSample
-from lbc_pose.nodes.as_flown import add_recorded_settings, check_ship
-from lbc_pose.nodes.configuration import EVERY_NODE, Parameters, configured_cameras
-from lbc_pose.nodes.further_cameras import recorded_cameras
-from lbc_pose.nodes.graph import GraphOptions
-from lbc_pose.nodes.landing import landing_parameters
-from lbc_pose.nodes.node_settings import FilterNodeSettings, GuidanceNodeSettings, TrackerNodeSettings
-from lbc_pose.nodes.rig_settings import further_inputs
-from lbc_pose.nodes.shared_settings import recorded_mounting
-from lbc_pose.recordings.bag_setup import read_setup
-from lbc_pose.recordings.mounting import Mounting
+from lbc_pose.nodes.graphs.as_flown import add_recorded_settings, check_ship
+from lbc_pose.nodes.graphs.further_cameras import recorded_cameras
+from lbc_pose.nodes.graphs.graph import GraphOptions
+from lbc_pose.nodes.graphs.landing import landing_parameters
+from lbc_pose.nodes.parameters.configuration import EVERY_NODE, Parameters, configured_cameras
+from lbc_pose.nodes.parameters.node_settings import (
+    FilterNodeSettings,
+    GuidanceNodeSettings,
+    TrackerNodeSettings,
+)
+from lbc_pose.nodes.parameters.rig_settings import further_inputs
+from lbc_pose.nodes.parameters.shared_settings import recorded_mounting
+from lbc_pose.recordings.bags.setup import read_setup
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.recordings.recording import BODY_FRAME, Recording, RecordingOptions
 from lbc_pose.settings import limits_of

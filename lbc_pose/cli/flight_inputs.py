@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from lbc_pose.errors import InputError
+from lbc_pose.formats.tables import parse_stamp
 from lbc_pose.recordings.recording import BODY_FRAME
-from lbc_pose.recordings.tables import parse_stamp
 
 INPUT_HELP = "a bag, a sequence folder, a video or a folder of stills"
 TIME_HELP = "seconds since the epoch, or a time like 2026-05-04T09:30:12.5Z"

@@ -13,12 +13,12 @@ from lbc_pose.cli.flight import Flight, add_flight_options, open_flight
 from lbc_pose.cli.flight_inputs import INPUT_HELP
 from lbc_pose.cli.rtk_options import add_rtk_options, open_reference
 from lbc_pose.errors import InputError
-from lbc_pose.evaluation.report import REPORT, RESULT_FILES, RunReport
+from lbc_pose.evaluation.report.video import OverlayVideo
+from lbc_pose.evaluation.report.writer import REPORT, RESULT_FILES, RunReport
 from lbc_pose.evaluation.summary import summary_text
-from lbc_pose.evaluation.video import OverlayVideo
 from lbc_pose.files import written_together
-from lbc_pose.nodes.supervisor import stop_on_hangup
-from lbc_pose.recordings.result_bag import ResultBagWriter
+from lbc_pose.nodes.graphs.supervisor import stop_on_hangup
+from lbc_pose.recordings.bags.results import ResultBagWriter
 
 OUTPUT_OPTIONS = ("command", "input", "out", "bag", "video")
 REPLAYED_NODES = ("landmark_detector", "region_tracker", "ekf_filter", "landing_guidance")

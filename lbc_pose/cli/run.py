@@ -3,8 +3,8 @@
 import argparse
 
 from lbc_pose.errors import InputError
-from lbc_pose.nodes.landing import GRAPHS
-from lbc_pose.nodes.supervisor import run_graph
+from lbc_pose.nodes.graphs.landing import GRAPHS
+from lbc_pose.nodes.graphs.supervisor import run_graph
 from lbc_pose.settings import limits_of, make_settings, plain, unknown_name
 
 DEFAULT_GRAPH = "ship_landing"

@@ -9,10 +9,10 @@ from tqdm import tqdm
 
 from lbc_pose.cli.options import add_settings, given_settings
 from lbc_pose.errors import InputError
+from lbc_pose.formats.calibration import read_camera, read_laser
 from lbc_pose.measurements import Frame
-from lbc_pose.nodes.supervisor import stop_on_hangup
-from lbc_pose.recordings.bag_writer import MeasurementBagWriter
-from lbc_pose.recordings.calibration import read_camera, read_laser
+from lbc_pose.nodes.graphs.supervisor import stop_on_hangup
+from lbc_pose.recordings.bags.writer import MeasurementBagWriter
 from lbc_pose.recordings.motion_log import read_motion_log
 from lbc_pose.recordings.sequence import SequenceWriter
 from lbc_pose.resources import bundled_ship

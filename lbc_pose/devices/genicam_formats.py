@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.recordings.images import ENCODINGS, unpack_image
+from lbc_pose.formats.images import ENCODINGS, unpack_image
 
 FAMILIES = {  # by sensor_msgs' names
     "Mono": "mono",

@@ -13,8 +13,8 @@ import cv2
 from lbc_pose.devices.camera_source import CameraSettings, CameraSource, StampedImage
 from lbc_pose.devices.connection import POLL_S
 from lbc_pose.errors import InputError
+from lbc_pose.formats.images import decode_image, unpack_image
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.images import decode_image, unpack_image
 
 # From linux/videodev2.h: the numbers of two requests, and the fields that we read of their structures.
 GET_FORMAT, GET_PARAMETERS = 4, 21

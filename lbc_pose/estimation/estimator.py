@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from time import perf_counter
 
 from lbc_pose.errors import InputError
+from lbc_pose.estimation.acquisition.solver import PoseSolver
 from lbc_pose.estimation.filter import FilterSettings, PoseFilter
 from lbc_pose.estimation.results import Candidates, Estimate, Track
-from lbc_pose.estimation.rig import FIRST, laser_seen_from
-from lbc_pose.estimation.solver import PoseSolver
+from lbc_pose.estimation.sensors.rig import FIRST, laser_seen_from
 from lbc_pose.estimation.tracker import Tracker, TrackerSettings
 from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, Laser, RangeReading
 from lbc_pose.perception.detector import LandmarkDetector

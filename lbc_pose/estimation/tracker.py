@@ -7,21 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.estimation import unknowns as un
-from lbc_pose.estimation.acquisition import MAX_DELAY_NS, Acquisition
-from lbc_pose.estimation.assessment import median_residual
-from lbc_pose.estimation.course import NEAR, Course
+from lbc_pose.estimation.acquisition.requests import MAX_DELAY_NS, Acquisition
 from lbc_pose.estimation.cues.cue import Cue
 from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.cues.region import RegionCue
 from lbc_pose.estimation.cues.texture import Anchor, Carried, carry, is_low
-from lbc_pose.estimation.fit import Errors, Fit, Fitter, Start
-from lbc_pose.estimation.follower import BUDGET, Follower
+from lbc_pose.estimation.fitting import unknowns as un
+from lbc_pose.estimation.fitting.assessment import median_residual
+from lbc_pose.estimation.fitting.fit import Errors, Fit, Fitter, Start
+from lbc_pose.estimation.fitting.model import Model
+from lbc_pose.estimation.fitting.surveyed import as_surveyed, frame_covariance
 from lbc_pose.estimation.integrity.agreement import RARE, agree, vagueness
 from lbc_pose.estimation.integrity.frames import BACKWARDS, FrameCheck
 from lbc_pose.estimation.integrity.identity import LIMITS, Identity, Sighting
-from lbc_pose.estimation.model import Model
-from lbc_pose.estimation.novelty import Novelty
 from lbc_pose.estimation.results import (
     CAMERA_TERMS,
     LASER_TERMS,
@@ -33,8 +31,10 @@ from lbc_pose.estimation.results import (
 )
 from lbc_pose.estimation.sensors.ranging import WAITING, Ranging
 from lbc_pose.estimation.states import Cause, Objection
-from lbc_pose.estimation.surveyed import as_surveyed, frame_covariance
 from lbc_pose.estimation.tally import Tally
+from lbc_pose.estimation.tracking.course import NEAR, Course
+from lbc_pose.estimation.tracking.follower import BUDGET, Follower
+from lbc_pose.estimation.tracking.novelty import Novelty
 from lbc_pose.estimation.warm_up import warm_up
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose

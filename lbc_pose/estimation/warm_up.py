@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from lbc_pose.estimation.assessment import median_residual
-from lbc_pose.estimation.course import Course
 from lbc_pose.estimation.cues.edges import EdgeCue
-from lbc_pose.estimation.fit import Fitter
-from lbc_pose.estimation.follower import Follower
+from lbc_pose.estimation.fitting.assessment import median_residual
+from lbc_pose.estimation.fitting.fit import Fitter
+from lbc_pose.estimation.fitting.model import Model
+from lbc_pose.estimation.fitting.unknowns import ModelSettings
 from lbc_pose.estimation.integrity.identity import Sighting
-from lbc_pose.estimation.model import Model
 from lbc_pose.estimation.results import CAMERA_TERMS
 from lbc_pose.estimation.sensors.ranging import Ranging
-from lbc_pose.estimation.unknowns import ModelSettings
+from lbc_pose.estimation.tracking.course import Course
+from lbc_pose.estimation.tracking.follower import Follower
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame, Laser, RangeReading

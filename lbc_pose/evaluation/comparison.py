@@ -11,14 +11,14 @@ from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.wave_off import WaveOffSettings
+from lbc_pose.estimation.guidance.wave_off import WaveOffSettings
 from lbc_pose.evaluation.debrief import Debrief
 from lbc_pose.evaluation.frame_log import COLUMNS
-from lbc_pose.evaluation.report import SUMMARY
+from lbc_pose.evaluation.report.writer import SUMMARY
 from lbc_pose.evaluation.summary import FORMAT_VERSION, statistics
 from lbc_pose.evaluation.verdict import judge
+from lbc_pose.formats.tables import open_text
 from lbc_pose.recordings.results import POSE_COLUMNS, POSES_CSV, read_results
-from lbc_pose.recordings.tables import open_text
 
 SAME_STAMP_S = 1e-4  # as a spreadsheet may have rounded them
 

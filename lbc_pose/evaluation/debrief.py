@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from lbc_pose.estimation.guidance.wave_off import WaveOffSettings
 from lbc_pose.estimation.tally import Reasons
-from lbc_pose.estimation.wave_off import WaveOffSettings
 from lbc_pose.evaluation.frame_log import FrameLog
 from lbc_pose.evaluation.intervals import Interval, Intervals
 from lbc_pose.evaluation.summary import rounded, summarise

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lbc_pose.estimation.guidance import GUIDANCE_FIELDS
+from lbc_pose.estimation.guidance.glide_path import GUIDANCE_FIELDS
 from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.states import State

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from lbc_pose.estimation.filter import FilterSettings
+from lbc_pose.estimation.guidance.wave_off import WaveOffSettings, is_committed
 from lbc_pose.estimation.states import Cause
 from lbc_pose.estimation.tally import Reasons
-from lbc_pose.estimation.wave_off import WaveOffSettings, is_committed
 from lbc_pose.evaluation.frame_log import place_of
 from lbc_pose.evaluation.remedies import advice_for
 from lbc_pose.evaluation.summary import rounded

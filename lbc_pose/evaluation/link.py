@@ -8,8 +8,7 @@ import numpy as np
 from pymavlink.dialects.v20 import common
 
 from lbc_pose.evaluation.summary import rounded, statistics
-from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.recording import LinkMessage
+from lbc_pose.measurements import NS_PER_S, LinkMessage
 
 STREAMS = {
     "LANDING_TARGET": "landing targets",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.estimator import Estimator
-from lbc_pose.estimation.guidance import Guidance, LandingGuidance
+from lbc_pose.estimation.guidance.glide_path import Guidance, LandingGuidance
 from lbc_pose.estimation.results import Estimate, Track
 from lbc_pose.estimation.states import Cause, State
 from lbc_pose.geometry.pose import Pose

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.path import Path as Polygon
 
-from lbc_pose.estimation.wave_off import WaveOffSettings
+from lbc_pose.estimation.guidance.wave_off import WaveOffSettings
 from lbc_pose.evaluation.frame_log import PLACE
 from lbc_pose.evaluation.summary import rounded
 

@@ -9,16 +9,16 @@ from sensor_msgs.msg import JointState, Range
 
 from lbc_pose.bench.recorder import BenchRecorder
 from lbc_pose.devices.gimbal import Joints
+from lbc_pose.formats.messages import range_of
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.measurements import Frame
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.diagnostics import OK
-from lbc_pose.nodes.frames import FrameInput
-from lbc_pose.nodes.gimbal_interface import COMMAND, JOINTS, joints_message, joints_of
-from lbc_pose.nodes.node_settings import BenchNodeSettings
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.topics import RANGE, SILENCE_S, as_sensor
-from lbc_pose.recordings.messages import range_of
+from lbc_pose.nodes.messages.frames import FrameInput
+from lbc_pose.nodes.messages.gimbal_interface import COMMAND, JOINTS, joints_message, joints_of
+from lbc_pose.nodes.messages.topics import RANGE, SILENCE_S, as_sensor
+from lbc_pose.nodes.parameters.node_settings import BenchNodeSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.diagnostics import OK
+from lbc_pose.nodes.runtime.runner import run_node
 from lbc_pose.ship.model import Ship
 
 

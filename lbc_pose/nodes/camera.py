@@ -5,18 +5,18 @@ from typing import Any
 from lbc_pose.devices.camera_source import StampedImage
 from lbc_pose.devices.cameras import CameraSource, open_camera
 from lbc_pose.errors import InputError
+from lbc_pose.formats.calibration import read_camera
+from lbc_pose.formats.messages import camera_of
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import camera_info_message, header, pose_message
-from lbc_pose.nodes.frames import FrameOutput
-from lbc_pose.nodes.node_settings import CameraNodeSettings
-from lbc_pose.nodes.playback import FramePlayback
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.topics import CAMERA_INFO, IMAGE, PLAYBACK_START, TRUTH, of_camera
-from lbc_pose.recordings.calibration import read_camera
-from lbc_pose.recordings.messages import camera_of
+from lbc_pose.nodes.messages.conversions import camera_info_message, header, pose_message
+from lbc_pose.nodes.messages.frames import FrameOutput
+from lbc_pose.nodes.messages.topics import CAMERA_INFO, IMAGE, PLAYBACK_START, TRUTH, of_camera
+from lbc_pose.nodes.parameters.node_settings import CameraNodeSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.playback import FramePlayback
+from lbc_pose.nodes.runtime.runner import run_node
 
 
 class CameraNode(BaseNode):

@@ -3,8 +3,8 @@
 import json
 import sys
 
-from lbc_pose.nodes.graph import node_class
-from lbc_pose.nodes.runner import Placed, run_nodes
+from lbc_pose.nodes.graphs.graph import node_class
+from lbc_pose.nodes.runtime.runner import Placed, run_nodes
 
 
 def main() -> int:

@@ -12,14 +12,14 @@ from lbc_pose.estimation.deck.monitor import DeckMonitor
 from lbc_pose.estimation.deck.report import HORIZONS_S, MOTIONS, DeckReport
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.measurements import AircraftMotion
-from lbc_pose.nodes import topics
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import byte_array, header
-from lbc_pose.nodes.diagnostics import OK, WARN, status_message
-from lbc_pose.nodes.motion import WORLD_FRAME, listen_to_motion
-from lbc_pose.nodes.node_settings import DeckNodeSettings
-from lbc_pose.nodes.records import NUMBER, read_record, record_message
-from lbc_pose.nodes.runner import run_node
+from lbc_pose.nodes.messages import topics
+from lbc_pose.nodes.messages.conversions import byte_array, header
+from lbc_pose.nodes.messages.motion import WORLD_FRAME, listen_to_motion
+from lbc_pose.nodes.messages.records import NUMBER, read_record, record_message
+from lbc_pose.nodes.parameters.node_settings import DeckNodeSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.diagnostics import OK, WARN, status_message
+from lbc_pose.nodes.runtime.runner import run_node
 
 WATCHDOG_PERIOD_S, FILTER_SILENCE_S = 0.1, 0.3
 COLUMNS = (*MOTIONS, *(f"{name}_sigma" for name in MOTIONS))

@@ -8,21 +8,25 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool
 
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.filter import MAX_LATENESS_NS, PoseFilter
+from lbc_pose.estimation.filter.pose_filter import MAX_LATENESS_NS, PoseFilter
 from lbc_pose.estimation.results import Estimate, Track
-from lbc_pose.estimation.rig import FIRST
+from lbc_pose.estimation.sensors.rig import FIRST
 from lbc_pose.estimation.states import Cause, State
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.nodes import topics
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import protection_message, ship_odometry_message, uncertain_pose_message
-from lbc_pose.nodes.diagnostics import OK, WARN
-from lbc_pose.nodes.node_settings import FilterNodeSettings
-from lbc_pose.nodes.records import read_record, record_message
-from lbc_pose.nodes.rig_ports import CameraPorts
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.sensors import listen_to_imu
-from lbc_pose.nodes.transforms import TransformOutput
+from lbc_pose.nodes.messages import topics
+from lbc_pose.nodes.messages.conversions import (
+    protection_message,
+    ship_odometry_message,
+    uncertain_pose_message,
+)
+from lbc_pose.nodes.messages.records import read_record, record_message
+from lbc_pose.nodes.messages.rig_ports import CameraPorts
+from lbc_pose.nodes.messages.sensors import listen_to_imu
+from lbc_pose.nodes.messages.transforms import TransformOutput
+from lbc_pose.nodes.parameters.node_settings import FilterNodeSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.diagnostics import OK, WARN
+from lbc_pose.nodes.runtime.runner import run_node
 from lbc_pose.recordings.recording import camera_label
 
 CLOCK_TOLERANCE_S = 0.25  # simulated time trails the stamps by up to a tick of /clock

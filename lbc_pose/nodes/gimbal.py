@@ -11,10 +11,10 @@ from std_srvs.srv import Trigger
 from lbc_pose.devices.gimbal import HALTS, NO_ZERO, SIMULATED, Gimbal, GimbalSettings, attitude_of
 from lbc_pose.devices.gimbal_emulator import EmulatedBoard
 from lbc_pose.errors import InputError
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.gimbal_interface import ATTITUDE, COMMAND, JOINTS, joints_message, joints_of
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.recordings.filling import fill_vector
+from lbc_pose.formats.filling import fill_vector
+from lbc_pose.nodes.messages.gimbal_interface import ATTITUDE, COMMAND, JOINTS, joints_message, joints_of
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.runner import run_node
 
 POLL_PERIOD_S = 0.025
 

@@ -9,18 +9,18 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Bool
 
-from lbc_pose.estimation.guidance import LandingGuidance
+from lbc_pose.estimation.guidance.glide_path import LandingGuidance
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.states import Cause, State
-from lbc_pose.nodes import topics
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import header
-from lbc_pose.nodes.diagnostics import ERROR, OK, WARN, status_message
-from lbc_pose.nodes.node_settings import GuidanceNodeSettings
-from lbc_pose.nodes.records import read_record, record_message
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.sensors import listen_to_imu
-from lbc_pose.recordings.filling import fill_aircraft_odometry
+from lbc_pose.formats.filling import fill_aircraft_odometry
+from lbc_pose.nodes.messages import topics
+from lbc_pose.nodes.messages.conversions import header
+from lbc_pose.nodes.messages.records import read_record, record_message
+from lbc_pose.nodes.messages.sensors import listen_to_imu
+from lbc_pose.nodes.parameters.node_settings import GuidanceNodeSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.diagnostics import ERROR, OK, WARN, status_message
+from lbc_pose.nodes.runtime.runner import run_node
 
 WATCHDOG_PERIOD_S = 0.05
 
@@ -39,7 +39,9 @@ class LandingGuidanceNode(BaseNode):
         self._records = self.output(topics.GUIDANCE_RECORD)
         self._autopilot = None
         if settings.autopilot:
-            from lbc_pose.nodes.autopilot_bridge import AutopilotBridge  # pymavlink is slow to import
+            from lbc_pose.nodes.messages.autopilot_bridge import (
+                AutopilotBridge,  # pymavlink is slow to import
+            )
 
             self._autopilot = AutopilotBridge(self)
         listen_to_imu(self, self._guidance.add_imu)

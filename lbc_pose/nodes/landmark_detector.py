@@ -3,13 +3,13 @@
 from typing import Any
 
 from lbc_pose.measurements import Frame
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.diagnostics import OK
-from lbc_pose.nodes.frames import FrameInput
-from lbc_pose.nodes.node_settings import DetectorSettings
-from lbc_pose.nodes.records import record_message
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.topics import DETECTOR_CAMERA_INFO, DETECTOR_IMAGE, LANDMARKS, check_silence_s
+from lbc_pose.nodes.messages.frames import FrameInput
+from lbc_pose.nodes.messages.records import record_message
+from lbc_pose.nodes.messages.topics import DETECTOR_CAMERA_INFO, DETECTOR_IMAGE, LANDMARKS, check_silence_s
+from lbc_pose.nodes.parameters.node_settings import DetectorSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.diagnostics import OK
+from lbc_pose.nodes.runtime.runner import run_node
 from lbc_pose.perception.detector import LandmarkDetector
 from lbc_pose.ship.model import Ship
 

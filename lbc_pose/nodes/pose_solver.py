@@ -4,14 +4,14 @@ from typing import Any
 
 from sensor_msgs.msg import PointCloud2
 
-from lbc_pose.estimation.solver import PoseSolver
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.records import read_record, record_message
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.sensors import listen_to_ranges
-from lbc_pose.nodes.shared_settings import check_landmark_count
-from lbc_pose.nodes.sources import SourceSettings
-from lbc_pose.nodes.topics import CANDIDATES, LANDMARKS, check_silence_s
+from lbc_pose.estimation.acquisition.solver import PoseSolver
+from lbc_pose.nodes.messages.records import read_record, record_message
+from lbc_pose.nodes.messages.sensors import listen_to_ranges
+from lbc_pose.nodes.messages.topics import CANDIDATES, LANDMARKS, check_silence_s
+from lbc_pose.nodes.parameters.shared_settings import check_landmark_count
+from lbc_pose.nodes.parameters.sources import SourceSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.runner import run_node
 from lbc_pose.perception.detector import Landmarks
 from lbc_pose.ship.model import Ship
 

@@ -5,16 +5,16 @@ from typing import Any
 
 from lbc_pose.devices.range_finders import SerialRangeFinder
 from lbc_pose.errors import InputError
+from lbc_pose.formats.filling import camera_from_beam
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import ImuSample, RangeReading
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import imu_message, range_message
-from lbc_pose.nodes.node_settings import RangeFinderSettings
-from lbc_pose.nodes.playback import Playback
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.topics import IMU, RANGE
-from lbc_pose.nodes.transforms import TransformOutput
-from lbc_pose.recordings.filling import camera_from_beam
+from lbc_pose.nodes.messages.conversions import imu_message, range_message
+from lbc_pose.nodes.messages.topics import IMU, RANGE
+from lbc_pose.nodes.messages.transforms import TransformOutput
+from lbc_pose.nodes.parameters.node_settings import RangeFinderSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.playback import Playback
+from lbc_pose.nodes.runtime.runner import run_node
 
 PLAYED_LIMITS = (0.0, 1e6)  # a recording's own limits were applied when it was read
 

@@ -8,16 +8,16 @@ from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Bool
 
 from lbc_pose.errors import InputError
-from lbc_pose.nodes import topics
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.diagnostics import ERROR, OK, WARN
-from lbc_pose.nodes.environment import lower_own_session
-from lbc_pose.nodes.frames import is_latched
-from lbc_pose.nodes.inbox import Inbox
-from lbc_pose.nodes.node_settings import RecorderNodeSettings
-from lbc_pose.nodes.ports import LATCHED, Topic
-from lbc_pose.nodes.recorded_graph import RecordedGraph
-from lbc_pose.nodes.runner import run_node
+from lbc_pose.nodes.graphs.recorded import RecordedGraph
+from lbc_pose.nodes.messages import topics
+from lbc_pose.nodes.messages.frames import is_latched
+from lbc_pose.nodes.parameters.node_settings import RecorderNodeSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.diagnostics import ERROR, OK, WARN
+from lbc_pose.nodes.runtime.environment import lower_own_session
+from lbc_pose.nodes.runtime.inbox import Inbox
+from lbc_pose.nodes.runtime.ports import LATCHED, Topic
+from lbc_pose.nodes.runtime.runner import run_node
 from lbc_pose.recordings.recorder import NOT_RECEIVED, WRITER_NICE, Message, Recorder
 
 COLLECT_PERIOD_S = 0.05

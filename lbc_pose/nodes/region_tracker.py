@@ -10,15 +10,15 @@ from lbc_pose.estimation.results import Candidates, Hint, Track
 from lbc_pose.estimation.states import Cause
 from lbc_pose.estimation.tracker import Tracker
 from lbc_pose.measurements import NS_PER_S, Frame
-from lbc_pose.nodes import topics
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.diagnostics import OK, WARN
-from lbc_pose.nodes.frames import FrameInput, FrameOutput
-from lbc_pose.nodes.node_settings import TrackerNodeSettings
-from lbc_pose.nodes.records import read_record, record_message
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.nodes.sensors import listen_to_ranges
-from lbc_pose.nodes.shared_settings import check_landmark_count
+from lbc_pose.nodes.messages import topics
+from lbc_pose.nodes.messages.frames import FrameInput, FrameOutput
+from lbc_pose.nodes.messages.records import read_record, record_message
+from lbc_pose.nodes.messages.sensors import listen_to_ranges
+from lbc_pose.nodes.parameters.node_settings import TrackerNodeSettings
+from lbc_pose.nodes.parameters.shared_settings import check_landmark_count
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.diagnostics import OK, WARN
+from lbc_pose.nodes.runtime.runner import run_node
 from lbc_pose.ship.model import Ship
 
 

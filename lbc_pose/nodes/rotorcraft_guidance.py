@@ -11,15 +11,15 @@ from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.rotorcraft.guidance import RotorcraftGuidance
 from lbc_pose.estimation.rotorcraft.set_point import Phase
-from lbc_pose.nodes import topics
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import header
-from lbc_pose.nodes.diagnostics import OK, WARN
-from lbc_pose.nodes.motion import WORLD_FRAME, listen_to_motion
-from lbc_pose.nodes.node_settings import RotorcraftNodeSettings
-from lbc_pose.nodes.records import read_record, record_message
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.recordings.filling import fill_vector
+from lbc_pose.formats.filling import fill_vector
+from lbc_pose.nodes.messages import topics
+from lbc_pose.nodes.messages.conversions import header
+from lbc_pose.nodes.messages.motion import WORLD_FRAME, listen_to_motion
+from lbc_pose.nodes.messages.records import read_record, record_message
+from lbc_pose.nodes.parameters.node_settings import RotorcraftNodeSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.diagnostics import OK, WARN
+from lbc_pose.nodes.runtime.runner import run_node
 from lbc_pose.ship.model import Ship
 
 PERIOD_S = 0.04

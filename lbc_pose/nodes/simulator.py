@@ -18,17 +18,17 @@ from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.rotorcraft.set_point import Phase, SetPoint
 from lbc_pose.evaluation.referee import Landing, Referee
 from lbc_pose.measurements import AircraftMotion, Frame, ImuSample
-from lbc_pose.nodes import topics
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import header, imu_message, pose_message, range_message, time_message
-from lbc_pose.nodes.diagnostics import OK
-from lbc_pose.nodes.frames import FrameOutput
-from lbc_pose.nodes.motion import motion_message
-from lbc_pose.nodes.node_settings import SimulatorSettings
-from lbc_pose.nodes.playback import SETTLE_S, RollCall
+from lbc_pose.nodes.messages import topics
+from lbc_pose.nodes.messages.conversions import header, imu_message, pose_message, range_message, time_message
+from lbc_pose.nodes.messages.frames import FrameOutput
+from lbc_pose.nodes.messages.motion import motion_message
+from lbc_pose.nodes.messages.records import read_record, record_message
+from lbc_pose.nodes.parameters.node_settings import SimulatorSettings
 from lbc_pose.nodes.range_finder import PLAYED_LIMITS
-from lbc_pose.nodes.records import read_record, record_message
-from lbc_pose.nodes.runner import run_node
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.diagnostics import OK
+from lbc_pose.nodes.runtime.playback import SETTLE_S, RollCall
+from lbc_pose.nodes.runtime.runner import run_node
 from lbc_pose.simulation.approach import START_NS, stamp_of, time_of
 from lbc_pose.simulation.rotorcraft.airframe import FEET, HUBS, RIM
 from lbc_pose.simulation.rotorcraft.controls import Controls

@@ -11,18 +11,18 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from lbc_pose.estimation.results import Estimate
-from lbc_pose.evaluation.overlay import draw_overlay
+from lbc_pose.evaluation.report.overlay import draw_overlay
+from lbc_pose.formats.messages import pose_from, stamp_ns_of
 from lbc_pose.geometry.rotation import approach_direction
 from lbc_pose.measurements import NS_PER_S, Frame
-from lbc_pose.nodes import topics
-from lbc_pose.nodes.base import BaseNode
-from lbc_pose.nodes.conversions import header, image_message, pose_message
-from lbc_pose.nodes.frames import FrameInput
-from lbc_pose.nodes.node_settings import VisualizerSettings
-from lbc_pose.nodes.ports import Output
-from lbc_pose.nodes.records import read_record
-from lbc_pose.nodes.runner import run_node
-from lbc_pose.recordings.messages import pose_from, stamp_ns_of
+from lbc_pose.nodes.messages import topics
+from lbc_pose.nodes.messages.conversions import header, image_message, pose_message
+from lbc_pose.nodes.messages.frames import FrameInput
+from lbc_pose.nodes.messages.records import read_record
+from lbc_pose.nodes.parameters.node_settings import VisualizerSettings
+from lbc_pose.nodes.runtime.base import BaseNode
+from lbc_pose.nodes.runtime.ports import Output
+from lbc_pose.nodes.runtime.runner import run_node
 from lbc_pose.ship.model import Ship
 
 MAX_TRIANGLES = 20_000  # the largest are shown

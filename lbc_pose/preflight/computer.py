@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbc_pose.estimation.acquisition import MAX_DELAY_NS
+from lbc_pose.estimation.acquisition.requests import MAX_DELAY_NS
 from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.measurements import NS_PER_S
 from lbc_pose.preflight.findings import Status, Verdict

@@ -2,7 +2,7 @@
 
 import math
 
-from lbc_pose.estimation.guidance import GuidanceSettings
+from lbc_pose.estimation.guidance.glide_path import GuidanceSettings
 from lbc_pose.preflight.findings import Status, Verdict
 from lbc_pose.ship.sector import Sector
 from lbc_pose.training.envelope import Envelope

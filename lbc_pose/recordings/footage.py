@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from lbc_pose.errors import InputError
+from lbc_pose.formats.calibration import read_camera
+from lbc_pose.formats.trajectory import read_tum
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.calibration import read_camera
 from lbc_pose.recordings.recording import Recording, RecordingOptions
-from lbc_pose.recordings.trajectory import read_tum
 
 FRAME_RATES = (0.01, 1000.0)
 

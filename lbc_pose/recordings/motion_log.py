@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbc_pose.recordings.tables import read_deck_motion
+from lbc_pose.formats.tables import read_deck_motion
 
 
 class MotionLog(NamedTuple):

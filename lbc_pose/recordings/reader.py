@@ -66,8 +66,8 @@ def _first_camera(path: Path, options: RecordingOptions) -> Recording:
     if path.is_dir() and find_file(path, FRAMES):
         return SequenceRecording(path, options)
 
-    from lbc_pose.recordings.bag import BagRecording  # rosbags is slow to import
-    from lbc_pose.recordings.bag_storage import is_bag
+    from lbc_pose.recordings.bags.bag import BagRecording  # rosbags is slow to import
+    from lbc_pose.recordings.bags.storage import is_bag
 
     if is_bag(path):
         return BagRecording(path, options)

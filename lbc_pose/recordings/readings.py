@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from lbc_pose.formats.trajectory import attitude_of
 from lbc_pose.measurements import ImuSample, RangeReading
 from lbc_pose.recordings.recording import BadFrame, Stored, StoredFrame
-from lbc_pose.recordings.trajectory import attitude_of
 
 MAX_READINGS_PER_FRAME = 1000  # after a long gap, only the latest matter
 MakeReading = Callable[[int, np.ndarray], RangeReading | ImuSample]

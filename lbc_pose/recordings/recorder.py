@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lbc_pose.errors import InputError
-from lbc_pose.recordings.bag_images import COMPRESSED_IMAGE, IMAGE, compress_image
-from lbc_pose.recordings.bag_setup import FlightSetup
-from lbc_pose.recordings.bag_storage import LOSSES, typestore
-from lbc_pose.recordings.bag_stream import McapStream
+from lbc_pose.recordings.bags.images import COMPRESSED_IMAGE, IMAGE, compress_image
+from lbc_pose.recordings.bags.setup import FlightSetup
+from lbc_pose.recordings.bags.storage import LOSSES, typestore
+from lbc_pose.recordings.bags.stream import McapStream
 from lbc_pose.recordings.recorder_settings import RecorderSettings
 
 # With the time to compress an image and to sync, these two are what a power cut can take.

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from lbc_pose.errors import InputError
+from lbc_pose.formats.trajectory import Trajectory
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, Laser, Measurement, RangeReading
-from lbc_pose.recordings.trajectory import Trajectory
+from lbc_pose.measurements import NS_PER_S, Frame, ImuSample, Laser, LinkMessage, Measurement, RangeReading
 
 CAMERA_FRAME, LASER_FRAME, BODY_FRAME, SHIP_FRAME = "camera_optical_frame", "laser", "base_link", "ship"
 FIRST_LABEL = "first"  # what users see in place of the first camera's empty source
@@ -97,15 +97,6 @@ class StoredFrame:
             return Frame(self.stamp_ns, self.load(), self.camera, self.source)
         except (InputError, OSError) as error:
             return BadFrame(self.stamp_ns, f"{self.place}: {error}", self.source)
-
-
-@dataclass(frozen=True, slots=True)
-class LinkMessage:
-    """One or more whole MAVLink packets, stamped on the frames' clock when they were sent or received."""
-
-    stamp_ns: int
-    outgoing: bool  # to the autopilot
-    data: bytes
 
 
 Stored = StoredFrame | BadFrame | RangeReading | ImuSample

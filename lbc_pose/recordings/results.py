@@ -9,14 +9,14 @@ from typing import Any, TextIO
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.guidance import GUIDANCE_FIELDS, Guidance
+from lbc_pose.estimation.guidance.glide_path import GUIDANCE_FIELDS, Guidance
 from lbc_pose.estimation.results import Estimate, Protection, Residuals
 from lbc_pose.estimation.states import State
 from lbc_pose.files import atomic_path
+from lbc_pose.formats.tables import format_stamp, read_table
+from lbc_pose.formats.trajectory import pose_values, tum_line
 from lbc_pose.recordings.output import Output
 from lbc_pose.recordings.recording import camera_label
-from lbc_pose.recordings.tables import format_stamp, read_table
-from lbc_pose.recordings.trajectory import pose_values, tum_line
 
 POSES_CSV, POSES_TUM = "poses.csv", "poses.tum"
 POSE_COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw", "sx", "sy", "sz", "srx", "sry", "srz")

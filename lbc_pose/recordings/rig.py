@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import chain, pairwise
 from operator import itemgetter
 
-from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.recording import BadFrame, LinkMessage, Recording, Stored, StoredFrame
+from lbc_pose.measurements import NS_PER_S, LinkMessage
+from lbc_pose.recordings.recording import BadFrame, Recording, Stored, StoredFrame
 
 
 class RigRecording(Recording):

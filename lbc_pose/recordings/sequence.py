@@ -13,18 +13,18 @@ import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path, drop_unfinished_line
+from lbc_pose.formats.calibration import read_camera, read_laser, write_camera, write_laser
+from lbc_pose.formats.images import read_image
+from lbc_pose.formats.mounting import read_mounting, write_mounting
+from lbc_pose.formats.tables import format_stamp, read_table
+from lbc_pose.formats.trajectory import read_tum, tum_line
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import quaternion_of
 from lbc_pose.measurements import Frame, Laser, Measurement, RangeReading
-from lbc_pose.recordings.calibration import read_camera, read_laser, write_camera, write_laser
-from lbc_pose.recordings.images import read_image
-from lbc_pose.recordings.mounting import read_mounting, write_mounting
 from lbc_pose.recordings.output import Output
 from lbc_pose.recordings.readings import MakeReading, SensorTable, imu_sample, range_reading, with_readings
 from lbc_pose.recordings.recording import Recording, RecordingOptions, Stored, StoredFrame, check_camera_name
-from lbc_pose.recordings.tables import format_stamp, read_table
-from lbc_pose.recordings.trajectory import read_tum, tum_line
 
 CAMERA, LASER, TRUTH = "camera.yaml", "laser.yaml", "truth.tum"
 MOUNTING, FURTHER = "mounting.yaml", "cameras"  # the second holds a folder for each further camera

@@ -11,9 +11,9 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from lbc_pose.errors import InputError
+from lbc_pose.formats.images import read_image
 from lbc_pose.measurements import NS_PER_S
 from lbc_pose.recordings.footage import Footage
-from lbc_pose.recordings.images import read_image
 from lbc_pose.recordings.recording import RecordingOptions, Stored, StoredFrame
 from lbc_pose.recordings.sequence import CAMERA, FRAMES, find_file
 

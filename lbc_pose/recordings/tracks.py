@@ -8,10 +8,10 @@ import numpy as np
 from scipy.interpolate import Akima1DInterpolator
 
 from lbc_pose.errors import InputError
+from lbc_pose.formats.tables import open_text, read_table
 from lbc_pose.measurements import NS_PER_S
 from lbc_pose.recordings.logs.flight_log import LEAP_SECONDS, is_covered, utc_of_gps
 from lbc_pose.recordings.recording import LOG_SUFFIXES
-from lbc_pose.recordings.tables import open_text, read_table
 
 EQUATOR_M, FLATTENING = 6_378_137.0, 1 / 298.257223563  # WGS 84
 MAX_GAP_S = 1.5

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import lsmr
 
-from lbc_pose.estimation import unknowns as un
+from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.ship.survey import Survey
 from lbc_pose.survey.pieces import Stretches
 from lbc_pose.survey.readings import Readings

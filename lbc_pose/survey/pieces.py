@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from lbc_pose.estimation import unknowns as un
+from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.survey import Survey
 

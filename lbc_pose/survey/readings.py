@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbc_pose.estimation import unknowns as un
-from lbc_pose.estimation.adjustment import RESIDUAL, SHARED, SHARED_NOISE
-from lbc_pose.estimation.course import NEAR
+from lbc_pose.estimation.acquisition.residuals import ROBUST_SIGMAS
 from lbc_pose.estimation.cues.edges import EdgeCue
-from lbc_pose.estimation.fit import Fitter, Start
-from lbc_pose.estimation.lines import DOUBT, FOUND, LOOKED, SIGMA
-from lbc_pose.estimation.model import Model
-from lbc_pose.estimation.residuals import ROBUST_SIGMAS
+from lbc_pose.estimation.fitting import unknowns as un
+from lbc_pose.estimation.fitting.adjustment import RESIDUAL, SHARED, SHARED_NOISE
+from lbc_pose.estimation.fitting.fit import Fitter, Start
+from lbc_pose.estimation.fitting.lines import DOUBT, FOUND, LOOKED, SIGMA
+from lbc_pose.estimation.fitting.model import Model
+from lbc_pose.estimation.tracking.course import NEAR
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.views import EDGE, build_view
 from lbc_pose.survey.keyframes import Keyframe

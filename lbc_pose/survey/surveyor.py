@@ -7,8 +7,8 @@ import numpy as np
 from tqdm import trange
 
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.surveyed import as_surveyed
-from lbc_pose.estimation.unknowns import ModelSettings
+from lbc_pose.estimation.fitting.surveyed import as_surveyed
+from lbc_pose.estimation.fitting.unknowns import ModelSettings
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.survey import Survey
 from lbc_pose.survey.bundle import Bundle

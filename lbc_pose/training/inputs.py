@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from lbc_pose.errors import InputError
+from lbc_pose.formats.images import decode_image, read_image_bytes
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
-from lbc_pose.recordings.images import decode_image, read_image_bytes
 from lbc_pose.recordings.reader import open_recording
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from lbc_pose.estimation.solver import PoseSolver
+from lbc_pose.estimation.acquisition.solver import PoseSolver
 from lbc_pose.files import atomic_path, written_together
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.perception.detector import LandmarkDetector

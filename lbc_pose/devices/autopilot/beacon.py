@@ -12,9 +12,9 @@ from lbc_pose.devices.autopilot.state import (
     is_velocity,
 )
 from lbc_pose.estimation.deck.report import DeckReport
+from lbc_pose.formats.mavlink import ENU_FROM_NED, FRD_FROM_FLU
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.logs.mavlink import ENU_FROM_NED, FRD_FROM_FLU
 
 PERIOD_NS = NS_PER_S // 10  # the autopilot passes each one on to its radios
 MAX_REPORT_AGE_NS = NS_PER_S

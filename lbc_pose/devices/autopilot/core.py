@@ -19,7 +19,7 @@ from lbc_pose.devices.autopilot.settings import AutopilotSettings
 from lbc_pose.devices.autopilot.state import AutopilotState
 from lbc_pose.devices.autopilot.targets import Targets
 from lbc_pose.estimation.deck.report import DeckReport
-from lbc_pose.estimation.guidance import Guidance
+from lbc_pose.estimation.guidance.glide_path import Guidance
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.rotorcraft.set_point import Phase, SetPoint
 from lbc_pose.measurements import NS_PER_S

@@ -8,8 +8,8 @@ import numpy as np
 
 from lbc_pose.devices.autopilot.settings import AutopilotSettings
 from lbc_pose.devices.autopilot.state import IMU_MESSAGES, AutopilotState
+from lbc_pose.formats.mavlink import ENU_FROM_NED, FRD_FROM_FLU, distance_of, rates_and_force
 from lbc_pose.measurements import NS_PER_S, AircraftMotion, ImuSample, RangeReading
-from lbc_pose.recordings.logs.mavlink import ENU_FROM_NED, FRD_FROM_FLU, distance_of, rates_and_force
 
 Reading = ImuSample | AircraftMotion | RangeReading
 MAX_DELAY_NS = NS_PER_S // 4

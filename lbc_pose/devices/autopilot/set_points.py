@@ -10,8 +10,8 @@ from pymavlink.dialects.v20 import common
 from lbc_pose.devices.autopilot.channel import Channel
 from lbc_pose.devices.autopilot.state import MAX_SPEED, is_velocity
 from lbc_pose.estimation.rotorcraft.set_point import Phase, SetPoint
+from lbc_pose.formats.mavlink import ENU_FROM_NED
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.recordings.logs.mavlink import ENU_FROM_NED
 
 MAX_AGE_NS = 3 * NS_PER_S // 10
 VELOCITY_AND_YAW = sum(

@@ -7,8 +7,8 @@ from pymavlink.dialects.v20 import common
 
 from lbc_pose.devices.autopilot.channel import Channel
 from lbc_pose.devices.autopilot.state import AutopilotState
+from lbc_pose.formats.mavlink import FRD_FROM_FLU
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.recordings.logs.mavlink import FRD_FROM_FLU
 
 
 class Targets:

@@ -10,7 +10,7 @@ from numba import boolean, float64, int64
 
 from lbc_pose.compiled import helper, kernel_for, scratch
 from lbc_pose.estimation.cues.cue import Search
-from lbc_pose.estimation.lines import FOUND, LOOKED, NORMAL_U, NORMAL_V, SIGMA, U, V
+from lbc_pose.estimation.fitting.lines import FOUND, LOOKED, NORMAL_U, NORMAL_V, SIGMA, U, V
 from lbc_pose.perception.pixels import IMAGE_TYPES
 from lbc_pose.ship.views import OUTWARD
 

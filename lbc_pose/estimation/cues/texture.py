@@ -11,10 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbc_pose.estimation import unknowns as un
-from lbc_pose.estimation.fit import Errors, Fit
-from lbc_pose.estimation.lines import JACOBIAN_ROWS, LINE_SIZE, NORMAL_U, NORMAL_V, U, V, project_lines
-from lbc_pose.estimation.model import FIRST_WOBBLE_PX, MOST_WOBBLE_PX
+from lbc_pose.estimation.fitting import unknowns as un
+from lbc_pose.estimation.fitting.fit import Errors, Fit
+from lbc_pose.estimation.fitting.lines import (
+    JACOBIAN_ROWS,
+    LINE_SIZE,
+    NORMAL_U,
+    NORMAL_V,
+    U,
+    V,
+    project_lines,
+)
+from lbc_pose.estimation.fitting.model import FIRST_WOBBLE_PX, MOST_WOBBLE_PX
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame

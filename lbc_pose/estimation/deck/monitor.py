@@ -9,7 +9,7 @@ from lbc_pose.estimation.deck.forecast import MAX_AGE_S, Forecaster
 from lbc_pose.estimation.deck.odometer import Odometer, Viewpoint
 from lbc_pose.estimation.deck.report import HORIZONS_S, MOTIONS, DeckReport
 from lbc_pose.estimation.deck.voyage import MEAN, RATE, WAVE, WAVE_RATE, Sighting, Voyage
-from lbc_pose.estimation.filter import IMU_CLOCK_SIGMA
+from lbc_pose.estimation.filter.pose_filter import IMU_CLOCK_SIGMA
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.geometry.pose import FORWARD_CAMERA, Pose
 from lbc_pose.geometry.rotation import euler_of, rotation_from_euler, skew

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import expm
 
-from lbc_pose.estimation.motion import SWELL_DAMPING, SWELL_RATE
+from lbc_pose.estimation.filter.motion import SWELL_DAMPING, SWELL_RATE
 from lbc_pose.geometry.rotation import skew
 
 # The first four parts are each east, north and heading.

@@ -7,7 +7,7 @@ from numba import float64
 
 from lbc_pose.compiled import helper, kernel_for, scratch
 from lbc_pose.estimation.cues.cue import Search
-from lbc_pose.estimation.lines import CONTRAST, FOUND, NORMAL_U, NORMAL_V, U, V
+from lbc_pose.estimation.fitting.lines import CONTRAST, FOUND, NORMAL_U, NORMAL_V, U, V
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.geometry.small_matrices import factorise, inner, median, whiten
 from lbc_pose.measurements import Frame, RangeReading

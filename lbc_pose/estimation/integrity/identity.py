@@ -8,8 +8,8 @@ import numpy as np
 
 from lbc_pose.estimation.integrity.agreement import RARE
 from lbc_pose.estimation.integrity.protection import AlertLimits
-from lbc_pose.estimation.novelty import Novelty
 from lbc_pose.estimation.states import Cause, Objection
+from lbc_pose.estimation.tracking.novelty import Novelty
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.perception.detector import MIN_LANDMARKS, confident

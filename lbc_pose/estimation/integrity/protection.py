@@ -12,8 +12,8 @@ from statistics import NormalDist
 import numpy as np
 
 from lbc_pose.compiled import helper, scratch
-from lbc_pose.estimation import kalman
 from lbc_pose.estimation.results import Protection
+from lbc_pose.estimation.sensors import kalman
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.geometry.pose import Pose, Rigid
 from lbc_pose.geometry.small_matrices import variance_along

@@ -7,10 +7,10 @@ import numpy as np
 
 from lbc_pose.estimation.deck.odometer import Odometer
 from lbc_pose.estimation.deck.report import DeckReport
+from lbc_pose.estimation.guidance.wave_off import unfit_to_fly
 from lbc_pose.estimation.results import Estimate, Protection
 from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 from lbc_pose.estimation.rotorcraft.spot import HORIZON_S, SpotFilter
-from lbc_pose.estimation.wave_off import unfit_to_fly
 from lbc_pose.geometry.rotation import euler_of
 from lbc_pose.measurements import NS_PER_S
 

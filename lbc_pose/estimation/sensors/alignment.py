@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lbc_pose.compiled import helper, kernel, scratch
-from lbc_pose.estimation import kalman
-from lbc_pose.estimation.laser import right_of
+from lbc_pose.estimation.sensors import kalman
+from lbc_pose.estimation.sensors.laser import right_of
 from lbc_pose.geometry.pose import rigid_of
 from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, turned_back, unit, vector_at
 from lbc_pose.measurements import Laser

@@ -10,11 +10,11 @@ from statistics import median
 
 import numpy as np
 
-from lbc_pose.estimation.course import Course
+from lbc_pose.estimation.fitting.unknowns import ModelSettings
 from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, Alignment
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tally import USED, Tally
-from lbc_pose.estimation.unknowns import ModelSettings
+from lbc_pose.estimation.tracking.course import Course
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Laser, RangeReading

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbc_pose.estimation.estimator import Estimator
-from lbc_pose.evaluation.benchmark import scores
-from lbc_pose.evaluation.benchmark.clips import Clip
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
-from lbc_pose.evaluation.benchmark.scores import Run
+from lbc_pose.evaluation.benchmark.harness import scores
+from lbc_pose.evaluation.benchmark.harness.clips import Clip
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.scores import Run
 from lbc_pose.evaluation.benchmark.trimaran import trimaran
 from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.model import Ship

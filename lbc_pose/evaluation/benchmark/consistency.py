@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from lbc_pose.evaluation.benchmark import accuracy, scores
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
+from lbc_pose.evaluation.benchmark import accuracy
+from lbc_pose.evaluation.benchmark.harness import scores
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
 
 SECONDS = 4.0
 NEES_LIMITS = (0.4 * 3, 1.5 * 3)

@@ -13,8 +13,8 @@ from lbc_pose.estimation.deck.monitor import LIMITED, DeckMonitor, DeckSettings,
 from lbc_pose.estimation.deck.report import HORIZONS_S, MOTIONS
 from lbc_pose.evaluation.benchmark import deck_course
 from lbc_pose.evaluation.benchmark.deck_flights import Truth, inputs
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
 from lbc_pose.recordings.motion_log import MotionLog, read_motion_log
 
 AHEAD, LAGS, FITTED, COLD = 3, 10, 120, 30  # samples, a second apart

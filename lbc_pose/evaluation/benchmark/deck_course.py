@@ -8,8 +8,8 @@ import numpy as np
 from lbc_pose.estimation.deck.monitor import DeckMonitor
 from lbc_pose.estimation.states import State
 from lbc_pose.evaluation.benchmark.deck_flights import Truth, inputs
-from lbc_pose.evaluation.benchmark.outcome import Table
-from lbc_pose.evaluation.benchmark.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.outcome import Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
 from lbc_pose.geometry.rotation import approach_direction
 from lbc_pose.simulation.flight import Waves
 

@@ -11,11 +11,11 @@ from lbc_pose.errors import InputError
 from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.estimation.filter import PoseFilter
 from lbc_pose.estimation.results import Estimate, Track
-from lbc_pose.evaluation.benchmark import scores
-from lbc_pose.evaluation.benchmark.clips import Clip, Step
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
-from lbc_pose.evaluation.benchmark.scores import Run
+from lbc_pose.evaluation.benchmark.harness import scores
+from lbc_pose.evaluation.benchmark.harness.clips import Clip, Step
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.scores import Run
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S
 from lbc_pose.recordings.motion_log import read_motion_log

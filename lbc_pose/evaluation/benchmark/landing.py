@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbc_pose.evaluation.benchmark import landing_approach
-from lbc_pose.evaluation.benchmark.closed_loop import ClosedLoop, estimator_for
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
-from lbc_pose.evaluation.benchmark.scores import Run, availability, outcome_of, pooled
+from lbc_pose.evaluation.benchmark.harness.closed_loop import ClosedLoop, estimator_for
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.scores import Run, availability, outcome_of, pooled
 from lbc_pose.evaluation.referee import Ending, Landing
 from lbc_pose.recordings.motion_log import read_motion_log
 from lbc_pose.simulation.approach import time_of

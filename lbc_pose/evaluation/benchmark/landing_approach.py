@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lbc_pose.estimation.results import Estimate
-from lbc_pose.evaluation.benchmark.closed_loop import estimator_for, step_of
-from lbc_pose.evaluation.benchmark.outcome import Table
-from lbc_pose.evaluation.benchmark.plan import Plan
-from lbc_pose.evaluation.benchmark.scores import Run, availability, honesty, mean, pooled
+from lbc_pose.evaluation.benchmark.harness.closed_loop import estimator_for, step_of
+from lbc_pose.evaluation.benchmark.harness.outcome import Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.scores import Run, availability, honesty, mean, pooled
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame, ImuSample
 from lbc_pose.simulation.renderers import RENDERERS

@@ -9,12 +9,12 @@ from typing import Any
 
 from lbc_pose.estimation.estimator import Estimator
 from lbc_pose.estimation.tracker import TrackerSettings
-from lbc_pose.evaluation.benchmark import scores
 from lbc_pose.evaluation.benchmark.accuracy import SETTLING_S
-from lbc_pose.evaluation.benchmark.clips import Clip
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
-from lbc_pose.evaluation.benchmark.scores import Run
+from lbc_pose.evaluation.benchmark.harness import scores
+from lbc_pose.evaluation.benchmark.harness.clips import Clip
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.scores import Run
 from lbc_pose.evaluation.benchmark.trimaran import envelope_of, trimaran
 from lbc_pose.ship.model import Ship
 from lbc_pose.training.labels import Label, Tracked, distinct, labels_of

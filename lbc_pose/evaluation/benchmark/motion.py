@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lbc_pose.evaluation.benchmark import scores
-from lbc_pose.evaluation.benchmark.clips import Step
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
-from lbc_pose.evaluation.benchmark.scene_faults import turned
-from lbc_pose.evaluation.benchmark.scores import Run
-from lbc_pose.evaluation.benchmark.trial import Staging, Trial, faulty, indices_of, play_cases
+from lbc_pose.evaluation.benchmark.faults.scene import turned
+from lbc_pose.evaluation.benchmark.harness import scores
+from lbc_pose.evaluation.benchmark.harness.clips import Step
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.scores import Run
+from lbc_pose.evaluation.benchmark.harness.trial import Staging, Trial, faulty, indices_of, play_cases
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation
 from lbc_pose.simulation.scene import Scene

@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.estimation.solver import PoseSolver
+from lbc_pose.estimation.acquisition.solver import PoseSolver
 from lbc_pose.estimation.tracker import Tracker
-from lbc_pose.evaluation.benchmark.clips import Clip, Step
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan, use_one_thread
+from lbc_pose.evaluation.benchmark.harness.clips import Clip, Step
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan, use_one_thread
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.measurements import Laser
 from lbc_pose.perception.detector import LandmarkDetector
@@ -41,7 +41,7 @@ class _Probe:
 
     def __init__(self, stack: ExitStack, plan: Plan, mesh: Path | None, laser: Laser | None) -> None:
         started, pipe = time.perf_counter(), subprocess.PIPE
-        command = [sys.executable, "-m", f"{__package__}.probe"]
+        command = [sys.executable, "-m", f"{__package__}.harness.probe"]
         environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         self._process: Any = stack.enter_context(
             subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment)

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from lbc_pose.estimation.acquisition.residuals import landmark_information
+from lbc_pose.estimation.acquisition.solver import PoseSolver, opencv_poses
 from lbc_pose.estimation.estimator import Estimator
-from lbc_pose.estimation.laser import range_gradient
-from lbc_pose.estimation.residuals import landmark_information
-from lbc_pose.estimation.solver import PoseSolver, opencv_poses
+from lbc_pose.estimation.sensors.laser import range_gradient
 from lbc_pose.estimation.tracker import Tracker
-from lbc_pose.evaluation.benchmark import scores
-from lbc_pose.evaluation.benchmark.clips import RENDERERS, Clip, Step
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
-from lbc_pose.evaluation.benchmark.scores import Run
+from lbc_pose.evaluation.benchmark.harness import scores
+from lbc_pose.evaluation.benchmark.harness.clips import RENDERERS, Clip, Step
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.scores import Run
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Laser
 from lbc_pose.perception.detector import LandmarkDetector, Landmarks, confident

@@ -8,8 +8,7 @@ import numpy as np
 
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.estimator import Estimator
-from lbc_pose.estimation.unknowns import ModelSettings
-from lbc_pose.evaluation.benchmark import scores
+from lbc_pose.estimation.fitting.unknowns import ModelSettings
 from lbc_pose.evaluation.benchmark.accuracy import (
     COVERED,
     LEAST_COVERED_PERCENT,
@@ -20,9 +19,10 @@ from lbc_pose.evaluation.benchmark.accuracy import (
     clip_of,
     on_both_renderers,
 )
-from lbc_pose.evaluation.benchmark.outcome import Outcome, Table
-from lbc_pose.evaluation.benchmark.plan import Plan
-from lbc_pose.evaluation.benchmark.scores import Run
+from lbc_pose.evaluation.benchmark.harness import scores
+from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.scores import Run
 from lbc_pose.survey.keyframes import Keyframes
 from lbc_pose.survey.surveyor import survey_ship
 

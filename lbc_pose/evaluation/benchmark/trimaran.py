@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lbc_pose.evaluation.benchmark.plan import Plan
+from lbc_pose.evaluation.benchmark.harness.plan import Plan
 from lbc_pose.geometry.rotation import approach_direction
 from lbc_pose.ship.baking import bake_textures
 from lbc_pose.ship.cad import load_cad

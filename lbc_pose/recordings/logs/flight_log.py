@@ -12,9 +12,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from lbc_pose.errors import InputError
-from lbc_pose.recordings.logs.mavlink import ENU_FROM_NED, FRD_FROM_FLU
-from lbc_pose.recordings.tables import MAX_STAMP_S
-from lbc_pose.recordings.trajectory import QUATERNION_TOLERANCE
+from lbc_pose.formats.mavlink import ENU_FROM_NED, FRD_FROM_FLU
+from lbc_pose.formats.tables import MAX_STAMP_S
+from lbc_pose.formats.trajectory import QUATERNION_TOLERANCE
 
 MAX_SPAN_S = 24 * 3600.0
 MAX_GAP_S = 0.6  # between samples that are interpolated: a radio link may carry only two a second

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from lbc_pose.errors import InputError
-from lbc_pose.measurements import NS_PER_S, ImuSample, Laser, RangeReading
-from lbc_pose.recordings.calibration import read_laser
+from lbc_pose.formats.calibration import read_laser
+from lbc_pose.measurements import NS_PER_S, ImuSample, Laser, LinkMessage, RangeReading
 from lbc_pose.recordings.logs.flight_log import FORWARD, GPS_EPOCH_S, between, check_overlap
 from lbc_pose.recordings.logs.formats import read_log
 from lbc_pose.recordings.logs.time_offset import Timing, find_timing, stretches_of
 from lbc_pose.recordings.readings import SensorTable, imu_sample, range_reading, with_readings
-from lbc_pose.recordings.recording import LinkMessage, Recording, RecordingOptions, Stored
+from lbc_pose.recordings.recording import Recording, RecordingOptions, Stored
 
 MARGIN_S = 1.0  # of readings before the first frame and after the last
 SLOWEST_IMU_S = 0.03  # between samples that the filter can use

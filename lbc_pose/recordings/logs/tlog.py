@@ -11,8 +11,8 @@ import numpy as np
 from pymavlink.dialects.v20 import common
 
 from lbc_pose.errors import InputError
+from lbc_pose.formats.mavlink import distance_of, rates_and_force
 from lbc_pose.recordings.logs.flight_log import FlightLog, Rows, from_euler
-from lbc_pose.recordings.logs.mavlink import distance_of, rates_and_force
 
 RECORD = re.compile(rb"\x00[\x00-\x0f].{6}[\xfd\xfe]..", re.DOTALL)  # a stamp, and a packet's first bytes
 STAMP_BYTES = 8

@@ -1,0 +1,1 @@
+"""From the networks' landmarks to rough poses, with no starting guess."""

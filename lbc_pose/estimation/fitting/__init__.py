@@ -1,0 +1,1 @@
+"""One frame's fit of the pose, and of the errors that repeat."""

@@ -1,0 +1,1 @@
+"""Guidance along a glide path, and when to wave off."""

@@ -1,0 +1,1 @@
+"""What carries over from frame to frame, and how widely each frame is searched."""

@@ -1,0 +1,1 @@
+"""The fault campaign, with one file for each source of faults."""

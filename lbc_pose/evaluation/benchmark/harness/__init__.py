@@ -1,0 +1,1 @@
+"""What the benchmarks share: their clips, jobs, scores and tables."""

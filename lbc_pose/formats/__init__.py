@@ -1,0 +1,1 @@
+"""Encodings, messages and files that devices, nodes and recordings share."""

@@ -1,0 +1,140 @@
+"""Starts a graph's processes, and keeps them running, where `ros2 launch` is not installed."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from lbc_pose.nodes.graphs.graph import RECORDER, RESPAWN_DELAY_S, Graph, Process
+
+STOP_TIMEOUT_S = 8.0
+PROVEN_S = 60.0
+MAX_FALSE_STARTS = 5
+
+
+class Lives:
+    """Of one process. Once it has run for `PROVEN_S`, the aircraft may be flying: it is never given up."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._born_at = time.monotonic()
+        self._deaths, self._proven = 0, False
+
+    def lose_one(self) -> bool:
+        """Whether that was the last, which is then said."""
+        now = time.monotonic()
+        self._proven |= now - self._born_at >= PROVEN_S
+        self._born_at, self._deaths = now, self._deaths + 1
+        if self._proven or self._deaths < MAX_FALSE_STARTS:
+            return False
+        print(f"lbc-pose: {self._name} died soon after each of {self._deaths} starts", file=sys.stderr)
+        return True
+
+
+class Losses:
+    """The processes that have been given up. A graph with several cameras goes on while one is left."""
+
+    def __init__(self, processes: list[Process]) -> None:
+        self._cameras = {process.camera for process in processes if process.camera}
+
+    def ends_graph(self, process: Process, status: int) -> bool:
+        if process.name == RECORDER:
+            print(f"lbc-pose: {RECORDER} has ended; going on without recording", file=sys.stderr)
+            return False
+        if not process.camera or (status == 0 and process.ends_graph):
+            return True
+        if process.camera in self._cameras and len(self._cameras) > 1:
+            print(
+                f"lbc-pose: {process.name} has ended; going on without the camera {process.camera!r}",
+                file=sys.stderr,
+            )
+        self._cameras.discard(process.camera)
+        return not self._cameras
+
+
+class Supervisor:
+    """A context manager. Call `poll` several times a second."""
+
+    def __init__(self, graph: Graph, log: Any = None) -> None:
+        """`log` is an open file for the nodes' output; by default they share ours."""
+        self.children: dict[str, subprocess.Popen] = {}
+        self._graph, self._log = graph, log
+        self._processes = graph.processes
+        self._died_at: dict[str, float] = {}
+        self._lives = {process.name: Lives(process.name) for process in self._processes}
+        self._losses = Losses(self._processes)
+
+    def __enter__(self) -> Supervisor:
+        for process in self._processes:
+            self._start(process)
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        for child in self.children.values():
+            child.terminate()
+        deadline = time.monotonic() + STOP_TIMEOUT_S
+        for child in self.children.values():
+            try:
+                child.wait(max(deadline - time.monotonic(), 0))
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.wait()
+
+    def poll(self) -> int | None:
+        """The graph's exit status once it has ended."""
+        for process in [*self._processes]:
+            name = process.name
+            status = self.children[name].poll()
+            if status is None:
+                continue
+            if process.is_final(status) or not self._graph.options.respawn:
+                outcome = int(status != 0)
+            elif time.monotonic() - self._died_at.setdefault(name, time.monotonic()) < RESPAWN_DELAY_S:
+                continue
+            elif self._lives[name].lose_one():
+                outcome = 1
+            else:
+                print(f"lbc-pose: {name} ended with status {status}; starting it again", file=sys.stderr)
+                del self._died_at[name]
+                self._start(process)
+                continue
+            if self._losses.ends_graph(process, status):
+                return outcome
+            self._processes.remove(process)
+        return None
+
+    def _start(self, process: Process) -> None:
+        # Import this copy of the package, and nothing from the folder that we happen to be started in.
+        path = f"import sys; sys.path = [*filter(None, sys.path), {str(Path(__file__).parents[3])!r}]"
+        code = f"{path}; from lbc_pose.nodes.{process.executable} import main; sys.exit(main())"
+        self.children[process.name] = subprocess.Popen(
+            [sys.executable, "-c", code, *process.arguments],
+            env=os.environ | self._graph.environment,
+            stdout=self._log,
+            stderr=self._log,
+            start_new_session=True,  # Ctrl-C reaches us alone, and we stop them in order
+        )
+
+
+def stop_on_hangup() -> None:
+    """Make a closed terminal and `kill` act like Ctrl-C, so that no node is left behind."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as `nohup` leaves it
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
+def run_graph(graph: Graph) -> int:
+    stop_on_hangup()
+    with Supervisor(graph) as supervisor:
+        try:
+            while (status := supervisor.poll()) is None:
+                time.sleep(0.1)
+        except KeyboardInterrupt:
+            return 0
+    return status

@@ -1,0 +1,1 @@
+"""The topics, and our types on them."""

@@ -1,0 +1,1 @@
+"""The nodes' parameters and their file. They can be read without ROS."""

@@ -1,0 +1,1 @@
+"""Programs that watch a running graph: the demo, the check before a flight, and the benchmark."""
