@@ -35,7 +35,7 @@ setup(
         "contourpy>=1.2.1",  # matplotlib's, which would accept an older one
         "matplotlib>=3.9",
         "mcap>=1.7",
-        "numba>=0.61,<0.69",  # compiled.py and code_cache.py use its internals
+        "numba>=0.68",
         "numpy>=2",
         "onnxruntime>=1.19",
         "opencv-python-headless>=4.11",

@@ -1,76 +1,68 @@
 """Keeps compiled code between starts, also where the installation or the home folder is read-only.
 
-Numba's own cache reads only folders that it can write, trusts any of them, and watches only a function's
-own file. Here a file is named by all that went into it, so that code from other sources is never found.
+Numba's `cache=True` watches only a function's own file, reads only folders that it can write, trusts any of
+them, and loads damaged code. So it gets a folder that is this process's alone. That folder is filled from a
+zip file, which has checksums and is named by all the sources that went into it.
 """
 
+import fcntl
 import hashlib
 import os
-import pickle
 import re
+import shutil
 import stat
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numba
 import numpy as np
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
+from numba.core import event
 
 PACKAGE = Path(__file__).resolve().parent
 TEMPORARY = ("/var/tmp", "/tmp", "/dev/shm")  # the longest-lived first
+ROOM_BYTES = 30e6  # numba raises if it cannot save what it has compiled
 IMPORT = re.compile(r"^from (lbc_pose\S*) import (\([^)]*|.*)", re.MULTILINE)
-SEAL_BYTES = hashlib.sha256().digest_size
 
 
-class CodeCache(NullCache):
-    """One function's. Code is read from any trusted folder, and written to the first that takes it."""
-
-    def __init__(self, function: Callable) -> None:
-        self._function = function
-        self._prefix = f"{function.__module__}.{function.__qualname__}-"
-        self._sources = sources_digest(Path(function.__code__.co_filename))[:16]
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        name = self._file_name(signature, context.codegen())
-        for folder in folders():
-            with suppress(OSError):
-                return CompileResult._rebuild(context, *pickle.loads(_read(folder / name)))
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # it holds addresses of this process
-            return
-        name, content = self._file_name(signature, result.codegen), dumps(result._reduce())
-        for folder in folders():
-            with suppress(OSError):
-                _write(folder / name, content)
-                for path in folder.glob(f"{self._prefix}*"):
-                    if not path.name.startswith(self._prefix + self._sources):
-                        path.unlink(missing_ok=True)
-                return
-        _warn_once()
-
-    def _file_name(self, signature: Any, codegen: Any) -> str:
-        function = self._function
-        captured = [dumps(cell.cell_contents) for cell in function.__closure__ or ()]
-        tools = sys.implementation.cache_tag, numba.__version__, np.__version__, codegen.magic_tuple()
-        variant = repr((function.__code__.co_firstlineno, captured, str(signature), tools))
-        return f"{self._prefix}{self._sources}-{_digest(variant)}.code"
+def cached_njit(function: Callable, **options: Any) -> Any:
+    if (workshop := _workshop()) is None:
+        return numba.njit(**options)(function)
+    name = f"{function.__module__}.{function.__qualname__}"
+    shutil.rmtree(workshop / name, ignore_errors=True)
+    config: Any = numba.config
+    hosts = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
+    config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = str(workshop / name), "UserProvidedCacheLocator"
+    try:
+        dispatcher = numba.njit(cache=True, **options)(function)
+    finally:
+        config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = hosts
+    sources = sources_digest(Path(function.__code__.co_filename))
+    version = _digest(f"{sources} {sys.implementation.cache_tag} {numba.__version__} {np.__version__}")
+    archive = _Archive(name, version, Path(dispatcher.stats.cache_path), workshop)
+    archive.unpack()
+    _packer().archives[dispatcher] = archive
+    return dispatcher
 
 
 def folders() -> list[Path]:
+    """Code is read from any of them, and written to the first that takes it."""
     name = f"lbc_pose-{os.geteuid()}-{_digest(str(PACKAGE))}"
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     spare = [Path(base, name) for base in (user_cache, *TEMPORARY) if os.path.isabs(base)]  # "~" if homeless
     return [*([Path(chosen, name)] if chosen else []), PACKAGE / "__pycache__" / "code", *spare]
+
+
+def writable_folder() -> Path | None:
+    return workshop.parent if (workshop := _workshop()) else None
 
 
 @cache
@@ -92,23 +84,105 @@ def _imported(path: Path, root: Path) -> list[Path]:
     return list(filter(Path.is_file, dict.fromkeys(files)))
 
 
-def _read(path: Path) -> bytes:
+@dataclass(frozen=True)
+class _Archive:
+    """One function's code."""
+
+    name: str
+    version: str
+    unpacked: Path
+    workshop: Path
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}-{self.version}.zip"
+
+    def unpack(self) -> None:
+        copies = []
+        for folder in folders():
+            with suppress(Exception):  # zipfile has many kinds of error for a damaged file
+                copies.append(_read(folder / self.file_name))
+        fullest: dict[str, bytes] = max(copies, key=len, default={})
+        for name, content in fullest.items():
+            (self.unpacked / name).write_bytes(content)
+
+    def pack(self) -> None:
+        with (
+            tempfile.NamedTemporaryFile(dir=self.workshop, delete=False) as file,
+            ZipFile(file, "w") as packed,
+        ):
+            os.fchmod(file.fileno(), 0o644)
+            for path in self.unpacked.iterdir():
+                packed.writestr(path.name, path.read_bytes())
+        os.replace(file.name, self.workshop.parent / self.file_name)
+        for path in self.workshop.parent.glob(f"{self.name}-*"):
+            if path.name != self.file_name:
+                path.unlink()
+
+
+class _Packer(event.Listener):
+    """Numba saves a function after compiling it, and before it lets go of the compiler's lock."""
+
+    def __init__(self) -> None:
+        self.archives: dict[Any, _Archive] = {}
+        self._changed: list[_Archive] = []
+        self._depth = 0
+
+    def on_start(self, started: event.Event) -> None:
+        self._depth += 1
+
+    def on_end(self, ended: event.Event) -> None:
+        if ended.kind == "numba:compile" and (archive := self.archives.get(ended.data["dispatcher"])):
+            self._changed.append(archive)
+        self._depth = max(self._depth - 1, 0)
+        while self._changed and not self._depth:
+            with suppress(OSError):
+                self._changed.pop().pack()
+
+
+@cache
+def _packer() -> _Packer:
+    packer = _Packer()
+    for kind in ("numba:compile", "numba:compiler_lock"):
+        event.register(kind, packer)
+    return packer
+
+
+@cache
+def _workshop() -> Path | None:
+    for folder in folders():
+        with suppress(OSError):
+            folder.mkdir(0o755, parents=True, exist_ok=True)
+            _check_trusted(folder.lstat())
+            if shutil.disk_usage(folder).free > ROOM_BYTES:
+                return _claim(folder)
+    print(
+        "lbc-pose: compiled code cannot be kept, so each start is slow: set NUMBA_CACHE_DIR", file=sys.stderr
+    )
+    return None
+
+
+def _claim(folder: Path) -> Path:
+    """A folder in it, locked until this process ends, however it ends. Then the next process takes it."""
+    numbers = count()
+    while True:
+        workshop = folder / f"process-{os.geteuid()}-{next(numbers)}"
+        workshop.mkdir(0o700, exist_ok=True)
+        tempfile.TemporaryFile(dir=workshop).close()  # it may have become read-only
+        descriptor = os.open(workshop, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return workshop
+        except BlockingIOError:
+            os.close(descriptor)
+
+
+def _read(path: Path) -> dict[str, bytes]:
     _check_trusted(path.parent.lstat())
     with path.open("rb") as file:
         _check_trusted(os.fstat(file.fileno()))  # the folder could have been swapped since
-        seal, content = file.read(SEAL_BYTES), file.read()
-    if seal != _seal(path, content):
-        raise OSError(f"{path} is damaged")
-    return content
-
-
-def _write(path: Path, content: bytes) -> None:
-    """In place: the seal gives away a file that is cut short or still being written."""
-    path.parent.mkdir(0o755, parents=True, exist_ok=True)
-    _check_trusted(path.parent.lstat())
-    path.unlink(missing_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644), "wb") as file:
-        file.write(_seal(path, content) + content)
+        with ZipFile(file) as packed:
+            return {name: packed.read(name) for name in packed.namelist()}
 
 
 def _check_trusted(status: os.stat_result) -> None:
@@ -119,16 +193,5 @@ def _check_trusted(status: os.stat_result) -> None:
         raise PermissionError("other users can write it")
 
 
-def _seal(path: Path, content: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + content).digest()
-
-
 def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
-
-
-@cache
-def _warn_once() -> None:
-    print(
-        "lbc-pose: compiled code cannot be kept, so each start is slow: set NUMBA_CACHE_DIR", file=sys.stderr
-    )

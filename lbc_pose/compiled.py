@@ -10,11 +10,11 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, register_jitable, type_callable
 
-from lbc_pose.code_cache import CodeCache
+from lbc_pose.code_cache import cached_njit
 
 # Sums may be reordered, so that loops use vector instructions. NaN and infinity keep their meaning.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
@@ -26,8 +26,9 @@ def compiled(signatures: Sequence[Any] = (), **options: Any) -> Callable[[Callab
     """`numba.njit` with a cache. `signatures` are compiled now, and then no others."""
 
     def decorate(function: Callable) -> Any:
-        dispatcher = njit(**options)(function)
-        dispatcher._cache = CodeCache(function)
+        if config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return function
+        dispatcher = cached_njit(function, **options)
         for signature in signatures:
             dispatcher.compile(signature)
         if signatures:
