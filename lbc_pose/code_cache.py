@@ -36,7 +36,6 @@ def cached_njit(function: Callable, **options: Any) -> Any:
     if (workshop := _workshop()) is None:
         return numba.njit(**options)(function)
     name = f"{function.__module__}.{function.__qualname__}"
-    shutil.rmtree(workshop / name, ignore_errors=True)
     config: Any = numba.config
     hosts = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
     config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = str(workshop / name), "UserProvidedCacheLocator"
@@ -103,6 +102,11 @@ class _Archive:
             with suppress(Exception):  # zipfile has many kinds of error for a damaged file
                 copies.append(_read(folder / self.file_name))
         fullest: dict[str, bytes] = max(copies, key=len, default={})
+        for path in self.unpacked.iterdir():  # an earlier process's; to keep the same ones spares the disk
+            if path.read_bytes() == fullest.get(path.name):
+                del fullest[path.name]
+            else:
+                path.unlink()
         for name, content in fullest.items():
             (self.unpacked / name).write_bytes(content)
 

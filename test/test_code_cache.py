@@ -62,6 +62,14 @@ def test_a_full_disk_is_read_and_new_code_goes_to_the_next(start, folders, monke
     assert len([*folders[1].glob("*.zip")]) == 1
 
 
+def test_what_an_earlier_process_left_unpacked_is_not_trusted(start, monkeypatch, folders):
+    monkeypatch.setattr(code_cache, "_claim", lambda folder: folder)
+    start(2)
+    for path in folders[0].rglob("*.nbc"):
+        path.write_bytes(b"")
+    assert [start(2), start(3), start(3)] == [(20, False), (30, True), (30, False)]
+
+
 def test_a_host_programs_own_cache_stays_where_it_was(start, tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
     monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "InTreeCacheLocator")
