@@ -63,7 +63,7 @@ def test_a_full_disk_is_read_and_new_code_goes_to_the_next(start, folders, monke
 
 
 def test_what_an_earlier_process_left_unpacked_is_not_trusted(start, monkeypatch, folders):
-    monkeypatch.setattr(code_cache, "_claim", lambda folder: folder)
+    monkeypatch.setattr(code_cache, "_claim", lambda folder: folder / "same")
     start(2)
     for path in folders[0].rglob("*.nbc"):
         path.write_bytes(b"")
