@@ -12,6 +12,7 @@ COMMANDS = {
     "demo": "fly a simulated approach through the ROS graph and write a report",
     "check": "say go or no-go before a flight, from the live sensors",
     "run": "start the ROS graph without ros2 launch",
+    "parameters": "list the parameters of a configuration file, with their defaults and ranges",
     "replay": "estimate poses from a bag, a sequence folder, a video or stills",
     "compare": "compare flights, or two settings on one flight, by their results",
     "simulate": "write a simulated approach, with truth",
