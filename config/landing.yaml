@@ -1,5 +1,5 @@
 # Copy this file, fill it in, and start: ros2 launch lbc_pose ship_landing.launch.py config:=landing.yaml
-# Paths are relative to this file. docs/configuration.md lists every parameter.
+# Paths are relative to this file. `lbc-pose parameters` lists every parameter.
 
 /**: # for every node that has the parameter
   ros__parameters:
@@ -26,5 +26,5 @@ landing_guidance:
 
 recorder:
   ros__parameters:
-    record: "" # a folder, to get an MCAP file of each flight; see docs/recording.md
+    record: "" # a folder, to get an MCAP file of each flight; see docs/flight_test.md
     record_on_arming: false

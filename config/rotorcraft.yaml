@@ -1,6 +1,6 @@
 # A multirotor that lands by our velocity set-points. Read docs/rotorcraft.md first.
 # Copy this file, fill it in, and start: ros2 launch lbc_pose ship_landing.launch.py config:=rotorcraft.yaml
-# Paths are relative to this file. docs/configuration.md lists every parameter.
+# Paths are relative to this file. `lbc-pose parameters` lists every parameter.
 
 /**: # for every node that has the parameter
   ros__parameters:
@@ -44,5 +44,5 @@ landing_guidance:
 
 recorder:
   ros__parameters:
-    record: "" # a folder, to get an MCAP file of each flight; see docs/recording.md
+    record: "" # a folder, to get an MCAP file of each flight; see docs/flight_test.md
     record_on_arming: false

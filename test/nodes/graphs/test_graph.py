@@ -20,7 +20,7 @@ from lbc_pose.nodes.graphs.landing import (
     simulation_graph,
 )
 from lbc_pose.nodes.messages import topics
-from lbc_pose.nodes.parameters.node_settings import LANDING_NODES, NODE_SETTINGS
+from lbc_pose.nodes.parameters.node_settings import NODE_SETTINGS
 from lbc_pose.nodes.runtime.ports import Topic
 from lbc_pose.resources import share_directory
 from lbc_pose.settings import limits_of, make_settings
@@ -182,11 +182,12 @@ def test_rviz_names_real_topics():
     assert len(shown) == 6 and shown <= TOPICS
 
 
-def test_the_manual_names_every_parameter_argument_and_topic():
-    def quoted(page):
-        return set(re.findall(r"`([\w/]+)`", (share_directory() / "docs" / page).read_text()))
+def test_the_manual_names_every_topic():
+    pages = "".join((share_directory() / "docs" / page).read_text() for page in ("nodes.md", "rotorcraft.md"))
+    assert not TOPICS - set(re.findall(r"`([\w/]+)`", pages))
 
-    parameters = {name for settings in LANDING_NODES.values() for name in limits_of(settings)}
-    assert not parameters - quoted("configuration.md")
-    assert not {name for kind, _ in GRAPHS.values() for name in limits_of(kind)} - quoted("nodes.md")
-    assert not TOPICS - quoted("nodes.md")
+
+@pytest.mark.parametrize("graph", GRAPHS)
+def test_every_argument_of_a_graph_is_listed(graph, capsys):
+    assert main(["run", graph, "-s"]) == 0
+    assert re.findall(r"^(\w+):=", capsys.readouterr().out, re.MULTILINE) == [*limits_of(GRAPHS[graph][0])]
