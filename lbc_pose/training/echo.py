@@ -1,26 +1,28 @@
-"""Shows each example a few times, because rendering one costs more than learning from it."""
+"""Shows each example several times, because rendering one costs more than learning from it."""
 
-from collections import deque
-
-import numpy as np
-
-from lbc_pose.training.examples import Batch
-
-SHOWINGS = 3
-MEMORY_STEPS = 250
+import torch
+from torch import Tensor
 
 
 class Echo:
-    def __init__(self) -> None:
-        self._memory: deque[list[Batch]] = deque(maxlen=MEMORY_STEPS)
+    """Remembers the last `steps` fresh batches, on the device that they are on."""
 
-    def remember(self, fresh: Batch) -> None:
-        self._memory.append(list(zip(*fresh, strict=True)))
+    def __init__(self, steps: int, showings: int) -> None:
+        self._steps, self._showings = steps, showings
+        self._memory: list[Tensor] = []
+        self._heard = 0
 
-    def batch(self, fresh: Batch, rng: np.random.Generator) -> Batch:
-        """The fresh examples, and enough recent ones that each is shown SHOWINGS times."""
-        count = len(fresh[0])
-        places = rng.integers((len(self._memory), count), size=((SHOWINGS - 1) * count, 2))
-        echoed = [self._memory[step][index] for step, index in places]
+    def remember(self, fresh: list[Tensor]) -> None:
+        self._memory = self._memory or [column.new_empty((self._steps, *column.shape)) for column in fresh]
+        for kept, column in zip(self._memory, fresh, strict=True):
+            kept[self._heard % self._steps] = column
+        self._heard += 1
+
+    def batch(self, fresh: list[Tensor]) -> list[Tensor]:
+        """The fresh examples, and enough earlier ones that each gets its showings."""
+        count, device = len(fresh[0]), fresh[0].device
+        known = min(self._heard, self._steps) * count
+        places = torch.randint(known, ((self._showings - 1) * count,), device=device)
+        echoed = [kept.flatten(0, 1)[places] for kept in self._memory]
         self.remember(fresh)
-        return tuple(np.stack(column) for column in zip(*self._memory[-1], *echoed, strict=True))
+        return [torch.cat(pair).float() for pair in zip(fresh, echoed, strict=True)]

@@ -79,7 +79,7 @@ class Envelope:
     def _anywhere(self, rng: np.random.Generator) -> tuple[float, float, float]:
         """Most often at the middle ranges, where a rotorcraft manoeuvres and the view changes most."""
         near, far = np.log([min(NEAREST, self.ranges[0]), self.ranges[1]])
-        distance = np.exp(near + (far - near) * rng.beta(1.5, 1.5))
+        distance = np.exp(near + (far - near) * rng.beta(1.8, 1.4))
         return distance, np.radians(89.0) * rng.uniform() ** 1.2, rng.uniform(-np.pi, np.pi)
 
     def _camera(self, rng: np.random.Generator, ship_lengths_away: float) -> Camera:

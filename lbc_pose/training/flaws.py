@@ -18,6 +18,8 @@ def degrade(rng: Rng, image: np.ndarray, cell: float) -> np.ndarray:
         image = _blade(rng, image)
     if rng.uniform() < 0.15:
         _legs(rng, image)
+    if rng.uniform() < 0.06:
+        image = _drops(rng, image)
     image = _blur(rng, image, max(cell, 0.7))
     gain = rng.uniform(1.0, 2.0) if rng.uniform() < 0.15 else 1.0  # exposed for the ship, the sky burns out
     image = cv2.pow(np.clip(gain * image, 1e-3, 1.1), rng.uniform(0.45, 1.3))
@@ -38,6 +40,14 @@ def _blade(rng: Rng, image: np.ndarray) -> np.ndarray:
     away = np.abs((columns - x) * np.cos(angle) + (rows - y) * np.sin(angle))
     cover = rng.uniform(0.4, 1) * np.clip((rng.uniform(3, 18) - away) / rng.uniform(1, 6), 0, 1)
     return (image + cover * (rng.uniform(0, 0.2) - image)).astype(np.float32)
+
+
+def _drops(rng: Rng, image: np.ndarray) -> np.ndarray:
+    """Water on the lens, through which nothing sharp shows."""
+    cover = np.zeros_like(image)
+    for centre in rng.integers(0, image.shape[::-1], (rng.integers(1, 10), 2)).tolist():
+        cv2.circle(cover, centre, int(rng.integers(3, 13)), (rng.uniform(0.7, 1.0),), cv2.FILLED)
+    return image + cv2.blur(cover, (3, 3)) * (cv2.blur(image, (15, 15)) - image)
 
 
 def _legs(rng: Rng, image: np.ndarray) -> None:

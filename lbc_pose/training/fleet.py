@@ -1,5 +1,7 @@
 """The vessels in the training pictures: our ship as it may have been built, and others."""
 
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +15,7 @@ from lbc_pose.training.outfit import fit_out
 from lbc_pose.training.strangers import stranger
 
 Rng = np.random.Generator
-FLEET_STREAM = 0xF1EE7  # no simulated approach meets one of these builds
-MAX_BUILDS, STRANGERS = 160, 200
+MAX_BUILDS, DRAWS_A_BUILD = 160, 200
 TRIANGLE_BUDGET = 4_000_000  # for all builds of our ship
 MIRRORED_SHARE = 0.4  # of the other vessels
 # The worlds that builds are drawn from. A few from the next harder one give the networks a margin.
@@ -32,26 +33,36 @@ class Vessel:
     coats: Coats
 
 
+class Flotilla:
+    """Vessels that are built as they are drawn, the oldest making room, so that none is learnt by heart."""
+
+    def __init__(self, build: Callable[[Rng], Vessel], size: int) -> None:
+        self._build, self._vessels = build, deque[Vessel](maxlen=size)
+        self._renewal = size / MAX_BUILDS / DRAWS_A_BUILD  # a fine mesh is slow to build too
+
+    def __call__(self, rng: Rng) -> Vessel:
+        if rng.uniform() < self._renewal + 1 / (1 + len(self._vessels)) ** 2:
+            self._vessels.append(self._build(rng))
+        return self._vessels[rng.integers(len(self._vessels))]
+
+
 class Fleet:
     def __init__(self, ship: Ship, world: str) -> None:
-        self._world, self._rng = world, np.random.default_rng(FLEET_STREAM)
-        count = 1 if world == "exact" else np.clip(TRIANGLE_BUDGET // len(ship.mesh.faces), 2, MAX_BUILDS)
-        self._ours = [self._build(ship) for _ in range(count)]
-        self._strangers = [self._build(stranger(self._rng, ship)) for _ in range(STRANGERS)]
-        # The mirror image of a lopsided ship is the hardest of all other ships to tell from it.
-        self._mirrored = list(map(_mirrored, self._ours)) if is_lopsided(ship) else []
-
-    def ours(self, rng: Rng) -> Vessel:
-        return self._ours[rng.integers(len(self._ours))]
+        self._world, self._lopsided = world, is_lopsided(ship)
+        size = int(np.clip(TRIANGLE_BUDGET // len(ship.mesh.faces), 2, MAX_BUILDS))
+        self.ours = Flotilla(lambda rng: self._build(rng, ship), size)
+        self._strangers = Flotilla(lambda rng: self._build(rng, stranger(rng, ship)), MAX_BUILDS)
 
     def other(self, rng: Rng) -> Vessel:
-        vessels = self._mirrored if self._mirrored and rng.uniform() < MIRRORED_SHARE else self._strangers
-        return vessels[rng.integers(len(vessels))]
+        # The mirror image of a lopsided ship is the hardest of all other ships to tell from it.
+        if self._lopsided and rng.uniform() < MIRRORED_SHARE:
+            return _mirrored(self.ours(rng))
+        return self._strangers(rng)
 
-    def _build(self, ship: Ship) -> Vessel:
-        built = as_built(ship, WORLDS[self._rng.choice(BUILD_WORLDS[self._world])], self._rng)
-        if self._world != "exact" and self._rng.uniform() < FITTED_OUT_SHARE:
-            built = fit_out(built, self._rng)
+    def _build(self, rng: Rng, ship: Ship) -> Vessel:
+        built = as_built(ship, WORLDS[rng.choice(BUILD_WORLDS[self._world])], rng)
+        if self._world != "exact" and rng.uniform() < FITTED_OUT_SHARE:
+            built = fit_out(built, rng)
         return Vessel(built, Coats(built.mesh))
 
 

@@ -15,7 +15,9 @@ class Muon(torch.optim.Optimizer):
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for kernel in group["params"]:
-                average = self.state[kernel].setdefault("average", torch.zeros_like(kernel))
+                if not (state := self.state[kernel]):
+                    state["average"] = torch.zeros_like(kernel)
+                average = state["average"]
                 average.lerp_(kernel.grad, 1 - group["momentum"])
                 ahead = kernel.grad.lerp(average, group["momentum"])
                 direction = _orthogonalise(ahead.flatten(1).to(self._precision))

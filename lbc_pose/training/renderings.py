@@ -10,13 +10,17 @@ from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import rotation_from_euler
 from lbc_pose.ship.model import Ship
 from lbc_pose.simulation.backdrop import Weather, draw_backdrop
+from lbc_pose.simulation.deck_texture import SMOOTH, deck_texture
+from lbc_pose.simulation.lighting import floodlit_radius
 from lbc_pose.simulation.raster import Paint, draw_ship
+from lbc_pose.simulation.scenario import Scenario
 from lbc_pose.simulation.scene import Scene
 from lbc_pose.simulation.texture import noise_texture
 from lbc_pose.training.coats import Coats
 from lbc_pose.training.fleet import Fleet, Vessel
 
 Rng = np.random.Generator
+NIGHT_SHARE, WET_SHARE, WORN_SHARE = 0.07, 0.12, 0.25
 
 
 class RandomRenderer:
@@ -24,16 +28,21 @@ class RandomRenderer:
         rng = np.random.default_rng(0)
         self._ship, self._fleet, self._photos, self._harsh_light = ship, fleet, photos, harsh_light
         self._textures = [noise_texture(rng, roughness) for roughness in np.linspace(0.0, 2.2, 8)]
+        self._deck = deck_texture(Scenario(deck_texture=harsh_light), rng)
 
     def render(
         self, rng: Rng, camera: Camera, camera_from_world: Pose, world_from_ship: Pose, ours: Vessel | None
     ) -> np.ndarray:
         """A grey image through a pinhole. Without our ship, its wake or some other vessel may still show."""
         weather = self._weather(rng, (camera_from_world @ world_from_ship).distance)
+        night = self._harsh_light and rng.uniform() < NIGHT_SHARE
+        if night:
+            weather = _darkened(weather, rng.uniform(0.04, 0.25))
         scene = Scene(rng.uniform(0, 99), camera_from_world, ((self._ship, world_from_ship),))
         image = draw_backdrop(scene, camera, weather)
-        backlit = self._harsh_light and rng.uniform() < 0.17
-        if self._harsh_light and rng.uniform() < (0.7 if backlit else 0.2):
+        daylight = self._harsh_light and not night
+        backlit = daylight and rng.uniform() < 0.17
+        if daylight and rng.uniform() < (0.7 if backlit else 0.2):
             self._break_up_sky(rng, image, camera, camera_from_world)
         self._clutter(rng, image)
         background = image[..., 1].copy()
@@ -41,6 +50,10 @@ class RandomRenderer:
             paint = self._paint(rng, vessel.coats)
             if backlit:
                 paint = replace(paint, sun=paint.sun * rng.uniform(0, 0.3), ambient=rng.uniform(0.12, 0.35))
+            if night:
+                paint = replace(paint, floodlit=floodlit_radius(self._ship.length) * rng.uniform(0.7, 2.5))
+            if daylight and rng.uniform() < WET_SHARE:
+                paint = replace(paint, wet=rng.uniform(0.3, 1.0))
             draw_ship(image, camera, camera_from_world, pose, vessel.ship.mesh, paint, weather, samples=3)
         bands = rng.dirichlet([1, 1, 1]) if rng.uniform() < 0.5 else np.array([0.25, 0.5, 0.25])
         grey = cv2.transform(image, bands[None])
@@ -87,6 +100,7 @@ class RandomRenderer:
             patches=max(rng.uniform(-1.2, 0.6), 0.0),
             texels_per_metre=np.exp(rng.uniform(np.log(15), np.log(900))) / self._ship.length,
             wave_height=-self._ship.waterline_z * rng.uniform(0, 0.08),
+            deck=self._deck if rng.uniform() < WORN_SHARE else SMOOTH,
         )
 
     def _break_up_sky(self, rng: Rng, image: np.ndarray, camera: Camera, camera_from_world: Pose) -> None:
@@ -115,6 +129,12 @@ class RandomRenderer:
             for _ in range(rng.integers(1, 25)):
                 corners = rng.normal(centre, 40) + rng.normal(0, rng.uniform(1, 14, 2), (4, 2))
                 cv2.fillPoly(image, [corners.astype(np.int32)], rng.uniform(0, 0.9, 3).tolist())
+
+
+def _darkened(day: Weather, light: float) -> Weather:
+    return replace(
+        day, sea=light * day.sea, sky=light * day.sky, haze=light * day.haze, foam=light * day.foam
+    )
 
 
 def _cast_shadows(rng: Rng, image: np.ndarray, on_ship: np.ndarray) -> None:

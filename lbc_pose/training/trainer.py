@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import os
 import pickle
 import time
 import warnings
@@ -19,13 +18,12 @@ from tqdm import tqdm
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path, written_together
 from lbc_pose.perception.patches import CROP_SIDE, CROP_STRIDE, OVERVIEW_STRIDE
-from lbc_pose.training.examples import Batch, Examples
-from lbc_pose.training.feed import batches
+from lbc_pose.training.examples import Examples
+from lbc_pose.training.feed import Diet, batches
 from lbc_pose.training.networks import heatmap_loss, heatmap_targets, make_networks
 from lbc_pose.training.optimiser import Muon
 
-RENDERERS_A_BATCH = 4  # a GPU has time for a larger batch if that many more processes draw it
-CHECKPOINT_SECONDS = 60.0
+CHECKPOINT_SECONDS, REPORT_STEPS = 60.0, 50
 WARM_UP_STEPS, COOL_DOWN_SHARE = 40, 0.6
 # Training shows our ship far more often than a flight can be sure to, and taking another for it costs more
 # than missing it. So the exported network wants these odds before it calls a landmark present.
@@ -48,6 +46,7 @@ class Trainer:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._bfloat16 = _has_fast_bfloat16(self.device)
         torch.manual_seed(0)
+        torch.backends.cudnn.benchmark = True
         self._networks = make_networks(landmark_count).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         named = dict(self._networks.named_parameters())
         inner = [name for name, value in named.items() if value.ndim == 4 and "head" not in name]
@@ -76,21 +75,19 @@ class Trainer:
     @_denormals_flushed()
     def train(self, steps: int, pace: float = 1.0) -> None:
         self._networks.train()
-        renderers = len(os.sched_getaffinity(0)) - torch.get_num_threads() * (self.device.type == "cpu")
-        scale = max(renderers // RENDERERS_A_BATCH, 1) if self.device.type == "cuda" else 1
-        feed = batches(self._examples, self.step, max(renderers - scale // 2, 0), scale)
+        feed = batches(self._examples, self.step, Diet.suiting(self.device, steps), self.device)
         saved_at = time.monotonic()
-        recent: list[tuple[float, float]] = []
+        losses = []
         with tqdm(
             total=steps, initial=min(self.step, steps), unit="step", smoothing=0.01, mininterval=2
         ) as bar:
             while self.step < steps:
                 rate = min((self.step + 1) / WARM_UP_STEPS, 1.0, (1 - self.step / steps) / COOL_DOWN_SHARE)
-                recent = [*recent[-99:], self._learn(pace * rate, *next(feed))]
+                losses.append(self._learn(pace * rate, *next(feed)))
                 self.step += 1
-                bar.set_postfix_str(
-                    "detector {:.3f}, landmarks {:.3f}".format(*np.mean(recent, axis=0)), False
-                )
+                if len(losses) == REPORT_STEPS:  # reading a loss waits for the GPU
+                    means, losses = torch.stack(losses).mean(0).tolist(), []
+                    bar.set_postfix_str("detector {:.3f}, landmarks {:.3f}".format(*means), False)
                 bar.update()
                 if self.step == steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                     self._save()
@@ -123,8 +120,8 @@ class Trainer:
         with atomic_path(folder / "weights.pt") as scratch, scratch.open("wb") as file:
             torch.save(state, file)
 
-    def _learn(self, rate: float, overviews: Batch, crops: Batch) -> tuple[float, float]:
-        patches, centres, log_cells = map(self._tensor, overviews)
+    def _learn(self, rate: float, overviews: list[Tensor], crops: list[Tensor]) -> Tensor:
+        patches, centres, log_cells = overviews
         maps = self._run("detector", patches)
         targets = heatmap_targets(centres, maps.shape[2], maps.shape[3], OVERVIEW_STRIDE)
         size_errors = nn.functional.smooth_l1_loss(
@@ -135,7 +132,7 @@ class Trainer:
         )
         detector_loss.backward()
 
-        patches, points, weights = map(self._tensor, crops)
+        patches, points, weights = crops
         maps = self._run("landmarks", patches)
         targets = heatmap_targets(points, maps.shape[2], maps.shape[3], CROP_STRIDE)
         landmark_loss = (heatmap_loss(maps, targets) * weights).sum() / weights.sum()
@@ -145,7 +142,7 @@ class Trainer:
             optimiser.param_groups[0]["lr"] = rate * optimiser.defaults["lr"]
             optimiser.step()
             optimiser.zero_grad()
-        return detector_loss.item(), landmark_loss.item()
+        return torch.stack([detector_loss, landmark_loss]).detach()
 
     def _run(self, name: str, patches: Tensor) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
@@ -156,9 +153,6 @@ class Trainer:
             return torch.load(path, self.device, weights_only=True)
         except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
             raise InputError(f"{path} is damaged, or holds more than weights: pass --restart") from error
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
 
     def _save(self) -> None:
         state = {
