@@ -1,25 +1,23 @@
 """The resumable training loop."""
 
 import copy
-import logging
 import pickle
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
 from lbc_pose.errors import InputError
 from lbc_pose.files import atomic_path, written_together
-from lbc_pose.perception.patches import CROP_SIDE, CROP_STRIDE, OVERVIEW_STRIDE
+from lbc_pose.perception.patches import CROP_STRIDE, OVERVIEW_STRIDE
 from lbc_pose.training.examples import Examples
-from lbc_pose.training.feed import Diet, batches
+from lbc_pose.training.export import save, to_onnx
+from lbc_pose.training.feed import TRAINING_STREAM, Diet, batches
 from lbc_pose.training.networks import heatmap_loss, heatmap_targets, make_networks
 from lbc_pose.training.optimiser import Muon
 
@@ -28,6 +26,7 @@ WARM_UP_STEPS, COOL_DOWN_SHARE = 40, 0.6
 # Training shows our ship far more often than a flight can be sure to, and taking another for it costs more
 # than missing it. So the exported network wants these odds before it calls a landmark present.
 REQUIRED_ODDS = 20.0
+QUANTISING_CROPS = 128
 
 
 @contextmanager
@@ -96,26 +95,12 @@ class Trainer:
     @written_together()
     def export(self, folder: Path) -> None:
         self._networks.eval().cpu()
-        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-        exported = copy.deepcopy(self._networks)
-        exported.get_parameter("landmarks.head.bias").data -= np.log(REQUIRED_ODDS)
-        for name, network in exported.items():
-            sides = {axis: 16 * torch.export.Dim(f"blocks_{axis}", min=2, max=512) for axis in (2, 3)}
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                program = torch.onnx.export(
-                    network,
-                    (torch.zeros(1, 1, CROP_SIDE, CROP_SIDE),),
-                    input_names=["patch"],
-                    dynamic_shapes=(sides,) if name == "detector" else None,
-                    verbose=False,
-                )
-            model = program.model_proto  # type: ignore[union-attr]
-            for part in (*model.graph.node, model.graph):
-                del part.metadata_props[:]  # stack traces, with the trainer's paths in them
-            onnx.helper.set_model_props(model, {"fingerprint": self._fingerprint})
-            with atomic_path(folder / f"{name}.onnx") as scratch:
-                onnx.save(model, scratch)
+        detector, landmarks = copy.deepcopy(self._networks).values()
+        landmarks.get_parameter("head.bias").data -= np.log(REQUIRED_ODDS)
+        crops = self._examples.crops(np.random.default_rng(TRAINING_STREAM), QUANTISING_CROPS)[0]
+        # The detector is too small to gain by integers.
+        save(to_onnx(detector, any_size=True), folder / "detector.onnx", self._fingerprint)
+        save(to_onnx(landmarks, any_size=False), folder / "landmarks.onnx", self._fingerprint, crops)
         state = {k: v.half() if v.ndim == 4 else v for k, v in self._networks.state_dict().items()}
         with atomic_path(folder / "weights.pt") as scratch, scratch.open("wb") as file:
             torch.save(state, file)

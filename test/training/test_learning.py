@@ -13,7 +13,7 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation
 from lbc_pose.measurements import Frame
-from lbc_pose.training import examples, fleet, labels, lessons
+from lbc_pose.training import examples, labels, lessons
 from lbc_pose.training.labels import Label, distinct, labels_of
 from lbc_pose.training.lessons import Lesson, Starts
 
@@ -78,8 +78,6 @@ def test_new_networks_must_fail_less_and_mislead_no_more():
 
 def test_the_command_keeps_the_better_networks_and_leaves_the_old_folder(ship, tmp_path, capsys, monkeypatch):
     pytest.importorskip("torch", reason="training needs the 'train' extra")
-    monkeypatch.setattr(fleet, "MAX_BUILDS", 2)
-    monkeypatch.setattr(fleet, "STRANGERS", 2)
     old, flight, again, out = (tmp_path / name for name in ("old", "flight", "again", "new"))
     shutil.copytree(ship.folder, old)
     assert main(["simulate", "--out", str(flight), "--max-frames", "8", "--start-range", "900"]) == 0

@@ -9,7 +9,6 @@ from lbc_pose.cli.main import main
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.perception.network import decode_peaks
 from lbc_pose.perception.patches import CROP_STRIDE, Window
-from lbc_pose.training import fleet
 
 torch = pytest.importorskip("torch", reason="training needs the 'train' extra")
 
@@ -22,6 +21,21 @@ def test_decoding_inverts_the_taught_heatmaps():
     peaks = decode_peaks(logits + 20, CROP_STRIDE)
     np.testing.assert_allclose(peaks[:, :2], points[0], atol=0.05)
     assert peaks[:, 2].min() > 0.99 > 0.01 > decode_peaks(logits - 20, CROP_STRIDE)[:, 2].max()
+
+
+def test_echoed_examples_keep_their_labels_and_old_ones_are_forgotten():
+    from lbc_pose.training.echo import Echo
+
+    def fresh(step):
+        values = torch.tensor([step, step + 0.5])
+        return [values.half(), -values]
+
+    echo = Echo(steps=10, showings=3)
+    echo.remember(fresh(0))
+    for step in range(1, 50):
+        values, labels = echo.batch(fresh(step))
+        assert len(values) == 6 and torch.equal(values, -labels)
+        assert max(step - 10, 0) <= values[2:].min() and values[2:].max() < step == values[0]
 
 
 def test_a_window_cuts_where_its_camera_projects():
@@ -38,9 +52,7 @@ def test_a_window_cuts_where_its_camera_projects():
     )
 
 
-def test_training_resumes_reports_and_refuses_another_ships_checkpoint(ship, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(fleet, "MAX_BUILDS", 3)
-    monkeypatch.setattr(fleet, "STRANGERS", 3)
+def test_training_resumes_reports_and_refuses_another_ships_checkpoint(ship, tmp_path, capsys):
     folder, photos, real = tmp_path / "ship", tmp_path / "photos", tmp_path / "real"
     shutil.copytree(ship.folder, folder, ignore=shutil.ignore_patterns("*.onnx", "*.pt", "training"))
     photos.mkdir()

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import count
 
 import cv2
 import numpy as np
@@ -7,9 +8,8 @@ import pytest
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.model import Ship
-from lbc_pose.training.echo import Echo
 from lbc_pose.training.envelope import Envelope
-from lbc_pose.training.fleet import is_lopsided
+from lbc_pose.training.fleet import MAX_BUILDS, Flotilla, is_lopsided
 from lbc_pose.training.optics import Skew, through_optics
 from lbc_pose.training.outfit import fit_out
 
@@ -51,13 +51,9 @@ def test_the_bundled_ships_are_trained_against_their_mirror_images(name):
     assert is_lopsided(Ship.load(bundled_ship(name)))
 
 
-def test_echoed_examples_keep_their_labels():
-    def draw():
-        values = rng.uniform(size=2)
-        return values, -values
-
-    echo, rng = Echo(), np.random.default_rng(0)
-    echo.remember(draw())
-    values, labels = np.hstack([echo.batch(draw(), rng) for _ in range(200)])
-    np.testing.assert_array_equal(values, -labels)
-    assert len(values) == 1200 and len(set(values)) == 402
+def test_a_flotilla_builds_few_vessels_at_first_and_never_stops_building():
+    built, rng = count(), np.random.default_rng(0)
+    flotilla = Flotilla(lambda _: next(built), MAX_BUILDS)
+    drawn = [flotilla(rng) for _ in range(100_000)]
+    assert max(drawn[:100]) < 15
+    assert min(drawn[-1000:]) > MAX_BUILDS and len(set(drawn[-1000:])) > 0.9 * MAX_BUILDS
