@@ -76,7 +76,7 @@ def cold_starts(ship: Ship, labels: Sequence[Label], mountings: dict[str, Pose])
     detectors = {source: LandmarkDetector(ship, 1, mounting) for source, mounting in mountings.items()}
     solver, misses = PoseSolver(ship, None), []
     for frame, label in tqdm(labels, unit="frame", disable=None, leave=False):
-        poses = solver.solve(detectors[frame.source].detect(frame)).poses
+        poses = solver.solve(detectors[frame.source].search(frame)).poses
         misses.append(min((_miss(pose, label) for pose in poses), default=math.nan))
     return Starts(len(misses), sum(not miss <= 1 for miss in misses), sum(miss > FAR for miss in misses))
 

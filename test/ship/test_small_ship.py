@@ -44,7 +44,7 @@ def first_sights(ship, shown, distance):
         approach = Approach(ship, scenario, built=built_for_seed(shown, scenario.world, seed))
         frame = approach.frame(0)
         true_points = approach.truth(frame.stamp_ns).apply(approach.built.landmarks)
-        yield detector.detect(frame).points, frame.camera.project(true_points)
+        yield detector.search(frame).points, frame.camera.project(true_points)
 
 
 @pytest.mark.parametrize("distance", [3.0, 8.0, 40.0])

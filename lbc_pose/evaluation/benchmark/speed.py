@@ -138,7 +138,7 @@ def _acquire(ship: Ship, laser: Laser | None, steps: list[Step]) -> np.ndarray:
         for reading in step.ranges:
             solver.add_range(reading)
         started = time.perf_counter()
-        candidates = solver.solve(detector.detect(step.frame))
+        candidates = solver.solve(detector.search(step.frame))
         solved = time.perf_counter()
         for pose in candidates.poses[:1]:
             tracker.start(pose)
