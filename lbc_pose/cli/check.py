@@ -19,8 +19,8 @@ from lbc_pose.nodes.parameters.node_settings import (
     DetectorSettings,
     FilterNodeSettings,
     GuidanceNodeSettings,
-    TrackerNodeSettings,
 )
+from lbc_pose.nodes.parameters.tracker_settings import TrackerNodeSettings
 from lbc_pose.perception.detector import LandmarkDetector
 from lbc_pose.preflight import computer, picture, sensors
 from lbc_pose.preflight.findings import Finding, Status, Verdict, conclusion

@@ -23,13 +23,10 @@ from lbc_pose.nodes.graphs.further_cameras import recorded_cameras
 from lbc_pose.nodes.graphs.graph import GraphOptions
 from lbc_pose.nodes.graphs.landing import landing_parameters
 from lbc_pose.nodes.parameters.configuration import EVERY_NODE, Parameters, configured_cameras
-from lbc_pose.nodes.parameters.node_settings import (
-    FilterNodeSettings,
-    GuidanceNodeSettings,
-    TrackerNodeSettings,
-)
+from lbc_pose.nodes.parameters.node_settings import FilterNodeSettings, GuidanceNodeSettings
 from lbc_pose.nodes.parameters.rig_settings import further_inputs
 from lbc_pose.nodes.parameters.shared_settings import recorded_mounting
+from lbc_pose.nodes.parameters.tracker_settings import TrackerNodeSettings
 from lbc_pose.recordings.bags.setup import read_setup
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.recordings.recording import BODY_FRAME, Recording, RecordingOptions

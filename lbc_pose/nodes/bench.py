@@ -15,7 +15,7 @@ from lbc_pose.measurements import Frame
 from lbc_pose.nodes.messages.frames import FrameInput
 from lbc_pose.nodes.messages.gimbal_interface import COMMAND, JOINTS, joints_message, joints_of
 from lbc_pose.nodes.messages.topics import RANGE, SILENCE_S, as_sensor
-from lbc_pose.nodes.parameters.node_settings import BenchNodeSettings
+from lbc_pose.nodes.parameters.bench_settings import BenchNodeSettings
 from lbc_pose.nodes.runtime.base import BaseNode
 from lbc_pose.nodes.runtime.diagnostics import OK
 from lbc_pose.nodes.runtime.runner import run_node

@@ -9,7 +9,7 @@ from lbc_pose.bench.simulation import SimulatedRig
 from lbc_pose.measurements import NS_PER_S
 from lbc_pose.nodes.messages.frames import FrameOutput
 from lbc_pose.nodes.messages.gimbal_interface import JOINTS, joints_of
-from lbc_pose.nodes.parameters.node_settings import BenchCameraSettings
+from lbc_pose.nodes.parameters.bench_settings import BenchCameraSettings
 from lbc_pose.nodes.runtime.base import BaseNode
 from lbc_pose.nodes.runtime.ports import Topic
 from lbc_pose.nodes.runtime.runner import run_node

@@ -14,8 +14,8 @@ from lbc_pose.nodes.messages import topics
 from lbc_pose.nodes.messages.frames import FrameInput, FrameOutput
 from lbc_pose.nodes.messages.records import read_record, record_message
 from lbc_pose.nodes.messages.sensors import listen_to_ranges
-from lbc_pose.nodes.parameters.node_settings import TrackerNodeSettings
 from lbc_pose.nodes.parameters.shared_settings import check_landmark_count
+from lbc_pose.nodes.parameters.tracker_settings import TrackerNodeSettings
 from lbc_pose.nodes.runtime.base import BaseNode
 from lbc_pose.nodes.runtime.diagnostics import OK, WARN
 from lbc_pose.nodes.runtime.runner import run_node

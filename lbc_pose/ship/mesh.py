@@ -1,5 +1,6 @@
 """Triangles with one colour each."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,13 @@ from lbc_pose.ship.paint import face_colours
 
 MAX_TRIANGLES = 5_000_000
 FACES_AT_ONCE = 8192  # large temporaries would stay in the process's heap once freed
+SAVED_HEADER = re.compile(
+    rb"ply\nformat binary_little_endian 1.0\ncomment \S+\nelement vertex (?P<vertices>[1-9]\d{0,7})\n"
+    rb"property float x\nproperty float y\nproperty float z\nelement face (?P<faces>[1-9]\d*)\n"
+    rb"property list uchar int vertex_indices\n"
+    rb"property uchar red\nproperty uchar green\nproperty uchar blue\nproperty uchar alpha\nend_header\n"
+)
+SAVED_FACE = np.dtype([("count", "u1"), ("corners", "<u4", 3), ("rgba", "u1", 4)])
 
 
 @dataclass(eq=False)
@@ -51,8 +59,32 @@ def triangle_areas(corners: np.ndarray) -> np.ndarray:
 
 def load_mesh(path: Path) -> Mesh:
     """Its parts are joined."""
+    if mesh := _as_saved(path):
+        return mesh
     with collector_paused():  # trimesh's copies of the mesh are held in reference cycles
         return join_parts(parts_of(read_scene(path), path), path)
+
+
+def _as_saved(path: Path) -> Mesh | None:
+    """A sound file from `save_mesh` is two arrays. To import trimesh would be a third of a node's start."""
+    if path.suffix != ".ply" or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        header = SAVED_HEADER.match(file.read(1000))
+        if not header or int(header["faces"]) > MAX_TRIANGLES:
+            return None
+        layout = np.dtype([("vertices", "<f4", (int(header["vertices"]), 3))])
+        if path.stat().st_size != header.end() + layout.itemsize + int(header["faces"]) * SAVED_FACE.itemsize:
+            return None
+        file.seek(header.end())
+        vertices, faces = np.fromfile(file, layout, 1)["vertices"][0], np.fromfile(file, SAVED_FACE)
+    if (
+        (faces["count"] != 3).any()
+        or faces["corners"].max() >= len(vertices)
+        or not np.isfinite(vertices).all()
+    ):
+        return None
+    return Mesh(vertices.astype(np.float64), faces["corners"].astype(np.int32), faces["rgba"][:, :3].copy())
 
 
 def parts_of(scene: Any, path: Path) -> list[Any]:

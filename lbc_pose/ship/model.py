@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from lbc_pose.errors import InputError
 from lbc_pose.files import finite_numbers, read_yaml
@@ -114,10 +113,14 @@ class Ship:
     @cached_property
     def telling(self) -> np.ndarray:
         """The landmarks that can vouch for a pose. On a narrow approach the way round is not in doubt."""
-        return self.tell_bow_from_stern(self.landmarks) | (not self.sector.all_round)
+        if self.sector.all_round:
+            return self.tell_bow_from_stern(self.landmarks)
+        return np.ones(len(self.landmarks), bool)
 
     def tell_bow_from_stern(self, points: np.ndarray) -> np.ndarray:
         """Which of the mesh's corners do. Those of an H or a square do not: half a turn leaves it alike."""
+        from scipy.spatial import KDTree  # slow to import, and most nodes do without
+
         return KDTree(self.edges.ends.reshape(-1, 3)).query(points * (-1, -1, 1))[0] > SAME_CORNER
 
     def visible(self, points: np.ndarray, viewpoint: np.ndarray) -> np.ndarray:

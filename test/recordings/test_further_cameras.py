@@ -17,7 +17,7 @@ from lbc_pose.measurements import Frame, Laser, RangeReading
 from lbc_pose.nodes.graphs.graph import Process
 from lbc_pose.nodes.graphs.landing import LiveOptions, ReplayOptions, live_graph, replay_graph
 from lbc_pose.nodes.graphs.supervisor import Losses
-from lbc_pose.nodes.parameters.node_settings import TrackerNodeSettings
+from lbc_pose.nodes.parameters.tracker_settings import TrackerNodeSettings
 from lbc_pose.recordings.bags.writer import MeasurementBagWriter
 from lbc_pose.recordings.reader import open_recording
 from lbc_pose.recordings.recording import FurtherInput, RecordingOptions

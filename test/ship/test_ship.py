@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.perception.detector import LandmarkDetector
 from lbc_pose.ship.demo import write_demo_ship
-from lbc_pose.ship.mesh import Mesh
+from lbc_pose.ship.formats import read_scene
+from lbc_pose.ship.mesh import Mesh, join_parts, load_mesh, parts_of, save_mesh
 from lbc_pose.ship.model import Ship
 from lbc_pose.ship.rays import RayCaster
 from lbc_pose.ship.views import build_view
@@ -63,3 +65,18 @@ def test_a_bad_ship_folder_names_its_fault(ship, tmp_path, old, new, cause):
     (folder / "ship.yaml").write_text((folder / "ship.yaml").read_text().replace(old, new))
     with pytest.raises(InputError, match=cause):
         LandmarkDetector(Ship.load(folder))
+
+
+def test_a_saved_mesh_is_read_as_trimesh_reads_it_and_a_spoilt_one_is_refused(ship, tmp_path, monkeypatch):
+    save_mesh(ship.mesh, path := tmp_path / "ship.ply")
+    expected = join_parts(parts_of(read_scene(path), path), path)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "trimesh", None)
+        found = load_mesh(path)
+    for name in ("vertices", "faces", "colours"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), strict=True)
+    whole = path.read_bytes()
+    for spoilt in (whole[:-100], whole[:-8] + b"\xff" * 8):
+        path.write_bytes(spoilt)
+        with pytest.raises(InputError):
+            load_mesh(path)

@@ -7,7 +7,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.guidance.glide_path import GuidanceSettings
 from lbc_pose.estimation.tracker import TrackerSettings
-from lbc_pose.nodes.parameters.node_settings import LANDING_NODES
+from lbc_pose.nodes.parameters.sections import LANDING_NODES
 from lbc_pose.nodes.parameters.shared_settings import CameraDelay
 from lbc_pose.recordings.bags.setup import FlightSetup
 from lbc_pose.settings import limits_of

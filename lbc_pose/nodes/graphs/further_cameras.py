@@ -11,14 +11,9 @@ from lbc_pose.formats.calibration import read_camera
 from lbc_pose.formats.mounting import Mounting
 from lbc_pose.nodes.graphs.graph import CAMERA_TOPICS, Graph, camera_remappings
 from lbc_pose.nodes.parameters.configuration import Parameters
-from lbc_pose.nodes.parameters.node_settings import (
-    FURTHER_CAMERAS,
-    LANDING_NODES,
-    CameraDevice,
-    CameraNodeSettings,
-    FilterNodeSettings,
-)
+from lbc_pose.nodes.parameters.node_settings import CameraDevice, CameraNodeSettings, FilterNodeSettings
 from lbc_pose.nodes.parameters.rig_settings import rig_text
+from lbc_pose.nodes.parameters.sections import FURTHER_CAMERAS, LANDING_NODES
 from lbc_pose.nodes.parameters.shared_settings import recorded_mounting
 from lbc_pose.recordings.recording import Recording, camera_frame_of, camera_label
 from lbc_pose.settings import limits_of

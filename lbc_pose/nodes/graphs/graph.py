@@ -14,7 +14,7 @@ from lbc_pose.errors import InputError
 from lbc_pose.nodes.runtime.environment import EXIT_BAD_INPUT, LAUNCHER, node_environment
 from lbc_pose.settings import plain, setting
 
-RESPAWN_DELAY_S = 0.5
+RESPAWN_DELAY_S = 0.1  # in which `ros2 launch` can decide to stop instead
 RECORDER = "recorder"
 CAMERA_TOPICS = ("camera/image_raw", "camera/camera_info")
 SHARED_TOPICS = ("range", "playback/start")  # a further camera's nodes find these outside their namespace

@@ -13,7 +13,8 @@ from lbc_pose.nodes.graphs.further_cameras import recorded_cameras, with_chains,
 from lbc_pose.nodes.graphs.graph import RECORDER, Graph, GraphOptions, camera_remappings, settle_recorder
 from lbc_pose.nodes.graphs.simulated_landing import aircraft_parameters, with_simulator
 from lbc_pose.nodes.parameters.configuration import EVERY_NODE, Parameters, configure, configured_cameras
-from lbc_pose.nodes.parameters.node_settings import LANDING_NODES, CameraNodeSettings
+from lbc_pose.nodes.parameters.node_settings import CameraNodeSettings
+from lbc_pose.nodes.parameters.sections import LANDING_NODES
 from lbc_pose.nodes.parameters.shared_settings import recorded_mounting
 from lbc_pose.nodes.parameters.sources import CLOSED_LOOP, GRAPH_SCENARIOS
 from lbc_pose.recordings.bags.setup import read_setup

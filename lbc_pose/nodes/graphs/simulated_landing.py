@@ -5,7 +5,8 @@ from typing import Any
 
 from lbc_pose.formats.mounting import mounting_values
 from lbc_pose.nodes.graphs.graph import Graph
-from lbc_pose.nodes.parameters.node_settings import NODE_SETTINGS, SimulatorSettings
+from lbc_pose.nodes.parameters.node_settings import SimulatorSettings
+from lbc_pose.nodes.parameters.sections import NODE_SETTINGS
 from lbc_pose.nodes.parameters.sources import CLOSED_LOOP
 from lbc_pose.resources import bundled_ship
 from lbc_pose.settings import limits_of

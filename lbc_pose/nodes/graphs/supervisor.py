@@ -10,8 +10,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from lbc_pose.nodes.graphs.graph import RECORDER, RESPAWN_DELAY_S, Graph, Process
+from lbc_pose.nodes.graphs.graph import RECORDER, Graph, Process
 
+POLL_S = 0.02
 STOP_TIMEOUT_S = 8.0
 PROVEN_S = 60.0
 MAX_FALSE_STARTS = 5
@@ -58,14 +59,13 @@ class Losses:
 
 
 class Supervisor:
-    """A context manager. Call `poll` several times a second."""
+    """A context manager. Call `poll` every `POLL_S`."""
 
     def __init__(self, graph: Graph, log: Any = None) -> None:
         """`log` is an open file for the nodes' output; by default they share ours."""
         self.children: dict[str, subprocess.Popen] = {}
         self._graph, self._log = graph, log
         self._processes = graph.processes
-        self._died_at: dict[str, float] = {}
         self._lives = {process.name: Lives(process.name) for process in self._processes}
         self._losses = Losses(self._processes)
 
@@ -94,13 +94,10 @@ class Supervisor:
                 continue
             if process.is_final(status) or not self._graph.options.respawn:
                 outcome = int(status != 0)
-            elif time.monotonic() - self._died_at.setdefault(name, time.monotonic()) < RESPAWN_DELAY_S:
-                continue
             elif self._lives[name].lose_one():
                 outcome = 1
             else:
                 print(f"lbc-pose: {name} ended with status {status}; starting it again", file=sys.stderr)
-                del self._died_at[name]
                 self._start(process)
                 continue
             if self._losses.ends_graph(process, status):
@@ -134,7 +131,7 @@ def run_graph(graph: Graph) -> int:
     with Supervisor(graph) as supervisor:
         try:
             while (status := supervisor.poll()) is None:
-                time.sleep(0.1)
+                time.sleep(POLL_S)
         except KeyboardInterrupt:
             return 0
     return status

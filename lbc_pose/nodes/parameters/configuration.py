@@ -11,8 +11,9 @@ from typing import Any
 
 from lbc_pose.errors import InputError
 from lbc_pose.files import lower_keys, read_yaml
-from lbc_pose.nodes.parameters.node_settings import FURTHER_CAMERAS, NODE_SETTINGS, FurtherCameraSettings
+from lbc_pose.nodes.parameters.node_settings import FurtherCameraSettings
 from lbc_pose.nodes.parameters.rig_settings import RigSettings
+from lbc_pose.nodes.parameters.sections import FURTHER_CAMERAS, NODE_SETTINGS
 from lbc_pose.recordings.recording import check_camera_name
 from lbc_pose.settings import checked_values, limits_of, unknown_name
 

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from lbc_pose.nodes.parameters.configuration import EVERY_NODE, Parameters
-from lbc_pose.nodes.parameters.node_settings import FURTHER_CAMERAS, LANDING_NODES
+from lbc_pose.nodes.parameters.sections import FURTHER_CAMERAS, LANDING_NODES
 from lbc_pose.settings import limits_of, plain
 
 

@@ -1,25 +1,23 @@
-"""Each node's parameters. They are apart from the nodes so that a configuration can be read without ROS."""
+"""The nodes' parameters. They are apart from the nodes so that a configuration can be read without ROS.
+
+Every node imports this, so those that are slow to import, the tracker's and the bench's, are elsewhere.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from lbc_pose.bench.plan import BenchSettings
 from lbc_pose.devices.autopilot.settings import AutopilotSettings
 from lbc_pose.devices.cameras import CameraSettings
-from lbc_pose.devices.gimbal import GimbalSettings
 from lbc_pose.devices.range_protocols import PROTOCOLS
 from lbc_pose.estimation.deck.monitor import DeckSettings
 from lbc_pose.estimation.filter import FilterSettings
 from lbc_pose.estimation.guidance.glide_path import GuidanceSettings
 from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
-from lbc_pose.estimation.tracker import TrackerSettings
 from lbc_pose.nodes.parameters.rig_settings import RigCamera, RigSettings
 from lbc_pose.nodes.parameters.shared_settings import CameraDelay, FrameNames, Mounting, ShipSettings
 from lbc_pose.nodes.parameters.sources import SourceSettings
 from lbc_pose.recordings.recorder_settings import RecorderSettings
 from lbc_pose.settings import setting
-
-FURTHER_CAMERAS = "further_cameras"  # the one section that is not a node's
 
 
 @dataclass(frozen=True)
@@ -52,12 +50,6 @@ class RangeFinderSettings(SourceSettings, FrameNames):
 @dataclass(frozen=True)
 class DetectorSettings(ShipSettings, Mounting, RigSettings):
     threads: int = setting(1, "CPU threads for the networks", 1, 64)
-
-
-@dataclass(frozen=True)
-class TrackerNodeSettings(TrackerSettings, SourceSettings):
-    reliable_images: bool = setting(False, "Ask for reliable images; best effort works with every driver")
-    image_queue: int = setting(2, "Images that may wait; under overload the oldest is dropped", 1, 100)
 
 
 @dataclass(frozen=True)
@@ -100,37 +92,3 @@ class RecorderNodeSettings(RecorderSettings):
 @dataclass(frozen=True)
 class SimulatorSettings(SourceSettings, FrameNames):
     wait_for: tuple[str, ...] = setting((), "Nodes that must be running before the flight starts")
-
-
-@dataclass(frozen=True)
-class BenchNodeSettings(BenchSettings, ShipSettings):
-    score: bool = setting(True, "Fit the rig and write truth.tum and bench.json at the end")
-
-
-@dataclass(frozen=True)
-class BenchCameraSettings(ShipSettings, FrameNames):
-    seed: int = setting(0, "Seed of the planted mounting offset and of the light", 0, 2**31)
-    frame_rate: float = setting(10.0, "The most frames a second", 0.1, 40)
-
-
-# A line here gives a node its section in the file, and its place in the landing graph.
-LANDING_NODES: dict[str, type] = {
-    "camera": CameraNodeSettings,
-    "range_finder": RangeFinderSettings,
-    "landmark_detector": DetectorSettings,
-    "pose_solver": SourceSettings,
-    "region_tracker": TrackerNodeSettings,
-    "ekf_filter": FilterNodeSettings,
-    "landing_guidance": GuidanceNodeSettings,
-    "deck_monitor": DeckNodeSettings,
-    "rotorcraft_guidance": RotorcraftNodeSettings,
-    "visualizer": VisualizerSettings,
-    "recorder": RecorderNodeSettings,
-}
-NODE_SETTINGS: dict[str, type] = {
-    **LANDING_NODES,
-    "simulator": SimulatorSettings,
-    "gimbal": GimbalSettings,
-    "bench": BenchNodeSettings,
-    "bench_camera": BenchCameraSettings,
-}

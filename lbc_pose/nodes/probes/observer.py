@@ -11,7 +11,7 @@ from rclpy.executors import Executor
 from rclpy.qos import QoSProfile
 
 from lbc_pose.nodes.graphs.graph import Graph
-from lbc_pose.nodes.graphs.supervisor import Supervisor
+from lbc_pose.nodes.graphs.supervisor import POLL_S, Supervisor
 from lbc_pose.nodes.runtime.base import BaseNode
 from lbc_pose.nodes.runtime.environment import node_environment
 from lbc_pose.nodes.runtime.ports import Topic
@@ -50,8 +50,8 @@ class ObservedGraph:
         """The graph's exit status if it ends first."""
         polled_at = 0.0
         while not until():
-            self.executor.spin_once()
-            if time.monotonic() - polled_at > 0.1:
+            self.executor.spin_once(POLL_S)
+            if time.monotonic() - polled_at > POLL_S:
                 polled_at = time.monotonic()
                 if (status := self.supervisor.poll()) is not None:
                     return status

@@ -21,7 +21,8 @@ from lbc_pose.nodes.messages.autopilot_bridge import POLL_PERIOD_S
 from lbc_pose.nodes.messages.frames import FrameInput
 from lbc_pose.nodes.messages.motion import listen_to_motion
 from lbc_pose.nodes.messages.sensors import listen_to_imu, listen_to_ranges
-from lbc_pose.nodes.parameters.node_settings import GuidanceNodeSettings, TrackerNodeSettings
+from lbc_pose.nodes.parameters.node_settings import GuidanceNodeSettings
+from lbc_pose.nodes.parameters.tracker_settings import TrackerNodeSettings
 from lbc_pose.nodes.runtime.base import BaseNode
 from lbc_pose.nodes.runtime.diagnostics import DIAGNOSTICS, ERROR
 from lbc_pose.nodes.runtime.environment import node_environment

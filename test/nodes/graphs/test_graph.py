@@ -20,7 +20,7 @@ from lbc_pose.nodes.graphs.landing import (
     simulation_graph,
 )
 from lbc_pose.nodes.messages import topics
-from lbc_pose.nodes.parameters.node_settings import NODE_SETTINGS
+from lbc_pose.nodes.parameters.sections import NODE_SETTINGS
 from lbc_pose.nodes.runtime.ports import Topic
 from lbc_pose.resources import share_directory
 from lbc_pose.settings import limits_of, make_settings

@@ -46,7 +46,6 @@ def test_the_log_folder_is_found_without_the_home_variable(tmp_path, monkeypatch
 def test_a_node_that_always_crashes_stops_the_graph(monkeypatch, capsys):
     start = subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: start([sys.executable, "-Sc", "exit(1)"]))
-    monkeypatch.setattr(supervisor, "RESPAWN_DELAY_S", 0.0)
     with Supervisor(Graph(GraphOptions(), {"camera": {}})) as running:
         wait_until(lambda: running.poll() == 1, lambda: time.sleep(0.01))
     said = capsys.readouterr().err
