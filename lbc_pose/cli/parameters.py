@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterator
 
 from lbc_pose.nodes.parameters.configuration import FROM_THE_GRAPH
-from lbc_pose.nodes.parameters.node_settings import FURTHER_CAMERAS, NODE_SETTINGS, FurtherCameraSettings
+from lbc_pose.nodes.parameters.node_settings import FurtherCameraSettings
+from lbc_pose.nodes.parameters.sections import FURTHER_CAMERAS, NODE_SETTINGS
 from lbc_pose.settings import Limits, limits_of, plain, unknown_name
 
 SECTIONS = NODE_SETTINGS | {FURTHER_CAMERAS: FurtherCameraSettings}

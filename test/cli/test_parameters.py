@@ -1,6 +1,7 @@
 from lbc_pose.cli.main import main
 from lbc_pose.nodes.parameters.configuration import FROM_THE_GRAPH, configure, configured_cameras
-from lbc_pose.nodes.parameters.node_settings import NODE_SETTINGS, FurtherCameraSettings
+from lbc_pose.nodes.parameters.node_settings import FurtherCameraSettings
+from lbc_pose.nodes.parameters.sections import NODE_SETTINGS
 from lbc_pose.settings import limits_of
 
 
