@@ -43,7 +43,7 @@ class CameraNode(BaseNode):
             self.output(PLAYBACK_START)  # that it has a publisher tells guidance that the images are not live
         self._device = open_camera(settings)
         self.diagnostics.hardware_id = self._device.name
-        self.feed(iter(self._device.read, ()), self._on_image, backlog=1)
+        self.feed(iter(self._device.read, ()), self._on_image, backlog=1, at_once=True)
 
     def check(self) -> None:
         if self._device:

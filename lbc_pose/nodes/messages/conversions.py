@@ -49,9 +49,9 @@ def byte_array(content: Any) -> array.array:
 
 def image_message(image: np.ndarray, stamped: Header) -> Image:
     height, width = image.shape[:2]
-    data = byte_array(np.ascontiguousarray(image).data.cast("B"))
-    message = Image(header=stamped, height=height, width=width, step=len(data) // height)
-    message.encoding, message.data = encoding_of(image), data
+    message = Image(header=stamped, height=height, width=width, step=image.nbytes // height)
+    message.encoding = encoding_of(image)
+    message.data.frombytes(np.ascontiguousarray(image).data.cast("B"))  # to assign it would copy it again
     return message
 
 

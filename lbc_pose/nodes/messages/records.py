@@ -7,6 +7,8 @@ A nested stamp is two numbers, seconds and nanoseconds.
 
 import dataclasses
 import inspect
+import struct
+from collections.abc import Callable
 from enum import Enum
 from functools import cache, lru_cache
 from types import UnionType
@@ -18,10 +20,11 @@ from sensor_msgs.msg import PointCloud2, PointField
 from lbc_pose.errors import InputError
 from lbc_pose.formats.messages import stamp_ns_of
 from lbc_pose.measurements import NS_PER_S
-from lbc_pose.nodes.messages.conversions import byte_array, header
+from lbc_pose.nodes.messages.conversions import header
 
 FORMAT_VERSION = 1
 NUMBER, TEXT = PointField.FLOAT64, PointField.UINT8
+SCALAR = struct.Struct("d")
 
 Layout = list[tuple[str, int, int]]  # name, type and count of each field
 
@@ -43,7 +46,7 @@ def record_message(value: Any, frame_id: str, ms: float = 0.0) -> PointCloud2:
         _pack(name, member, layout, data)
     message = PointCloud2(header=stamped, height=1, width=1, point_step=len(data), row_step=len(data))
     message.fields.extend(_point_fields(tuple(layout)))
-    message.data = byte_array(data)
+    message.data.frombytes(data)
     return message
 
 
@@ -62,7 +65,7 @@ def read_record[Value](kind: type[Value], message: PointCloud2) -> Record[Value]
                 branch[name] = np.ndarray(shape, np.float64, data, field.offset)
         if tree.get("format_version") != FORMAT_VERSION:
             raise ValueError(f"its format_version is not {FORMAT_VERSION}")
-        return Record(_unpack(kind, tree), message.header.frame_id, float(tree["ms"]))
+        return Record(_reader(kind)(tree), message.header.frame_id, float(tree["ms"]))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"the message is not a {kind.__name__} record: {error}") from error
 
@@ -74,7 +77,10 @@ def _members(value: Any) -> dict[str, Any]:
 def _pack(name: str, value: Any, layout: Layout, data: bytearray) -> None:
     if name.endswith("_ns") and value is not None:  # a float cannot hold all of a stamp's digits
         value = np.array(divmod(value, NS_PER_S))
-    if isinstance(value, np.ndarray | np.generic | float | int):
+    if isinstance(value, (float, int)):
+        layout.append((name, NUMBER, 1))
+        data += SCALAR.pack(value)
+    elif isinstance(value, (np.ndarray, np.generic)):
         numbers = np.asarray(value, np.float64)
         layout.append((_shaped(name, numbers.shape), NUMBER, numbers.size))
         data += numbers.tobytes()
@@ -88,31 +94,46 @@ def _pack(name: str, value: Any, layout: Layout, data: bytearray) -> None:
             _pack(f"{name}.{key}", member, layout, data)
 
 
-def _unpack(hint: Any, stored: Any) -> Any:
-    origin = get_origin(hint)
-    if origin is UnionType:
-        return None if stored is None else _unpack(get_args(hint)[0], stored)
-    if origin is tuple:
-        return tuple(_unpack(get_args(hint)[0], item) for item in (stored or {}).values())
-    if origin is dict:
-        return {key: _unpack(get_args(hint)[1], item) for key, item in (stored or {}).items()}
-    if stored is None:
-        raise ValueError(f"a field of type {hint.__name__} is missing")
-    if hint is np.ndarray:
-        return stored
-    if hint is int and np.shape(stored) == (2,):
-        return int(stored[0]) * NS_PER_S + int(stored[1])
-    if hint in (bool, int, float, str) or issubclass(hint, Enum):
-        return hint(stored)
-    # A member that an earlier release did not write keeps its default.
-    members = (item for item in _hints(hint).items() if item[0] in stored or item[0] not in _optional(hint))
-    return hint(**{name: _unpack(member, stored.get(name)) for name, member in members})
-
-
 @cache
-def _optional(kind: type) -> set[str]:
-    parameters = inspect.signature(kind).parameters
-    return {name for name, parameter in parameters.items() if parameter.default is not parameter.empty}
+def _reader(hint: Any) -> Callable[[Any], Any]:
+    """Makes a value of that type from what is stored of it. Types are slow to inspect, so it is done once."""
+    origin = get_origin(hint)
+    if origin in (UnionType, tuple, dict):
+        read = _reader(get_args(hint)[origin is dict])
+        if origin is tuple:
+            return lambda stored: tuple(map(read, (stored or {}).values()))
+        if origin is dict:
+            return lambda stored: {key: read(item) for key, item in (stored or {}).items()}
+        return lambda stored: None if stored is None else read(stored)
+    convert = _converter(hint)
+
+    def read_required(stored: Any) -> Any:
+        if stored is None:
+            raise ValueError(f"a field of type {hint.__name__} is missing")
+        return convert(stored)
+
+    return read_required
+
+
+def _converter(kind: type) -> Callable[[Any], Any]:
+    if kind is np.ndarray:
+        return lambda stored: stored
+    if kind is int:
+        return lambda n: int(n[0]) * NS_PER_S + int(n[1]) if np.shape(n) == (2,) else int(n)
+    if kind in (bool, float, str) or issubclass(kind, Enum):
+        return kind
+    readers = {name: _reader(hint) for name, hint in _hints(kind).items()}
+    # A member that an earlier release did not write keeps its default.
+    optional = {
+        name for name, each in inspect.signature(kind).parameters.items() if each.default is not each.empty
+    }
+    return lambda stored: kind(
+        **{
+            name: read(stored.get(name))
+            for name, read in readers.items()
+            if name in stored or name not in optional
+        }
+    )
 
 
 @cache

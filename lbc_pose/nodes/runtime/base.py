@@ -37,6 +37,7 @@ class BaseNode(Node):
         self.local_outputs: list[Output] = []  # of all the nodes in this process
         self.finished = False
         self.stopping = threading.Event()
+        self._alone = False
         self._threads: list[threading.Thread] = []
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self.every(CHECK_PERIOD_S, self._check_health)
@@ -59,10 +60,13 @@ class BaseNode(Node):
         self.inputs.append(Input(self, topic, callback, silent_after_s))
         return self.inputs[-1]
 
-    def feed(self, items: Iterable[Any], handle: Callable[[Any], None], backlog: int) -> None:
+    def feed(
+        self, items: Iterable[Any], handle: Callable[[Any], None], backlog: int, at_once: bool = False
+    ) -> None:
         """Iterates `items` on a thread and handles each on the executor, dropping the oldest past `backlog`.
 
         `items` may block briefly. It yields None to say that nothing came, so that it can be stopped.
+        `at_once` is for a `handle` that only publishes: in a process of its own, the thread then calls it.
         """
         waiting: deque[Any] = deque(maxlen=backlog)
 
@@ -78,7 +82,9 @@ class BaseNode(Node):
                 for item in items:
                     if self.stopping.is_set():
                         return
-                    if item is not None:
+                    if item is not None and at_once and self._alone:
+                        handle(item)
+                    elif item is not None:
                         waiting.append(item)
                         wake.trigger()
             except Exception as error:  # raised again on the executor, where it ends the process
@@ -88,8 +94,8 @@ class BaseNode(Node):
         wake = self.create_guard_condition(drain)
         self._threads.append(threading.Thread(target=read, daemon=True))
 
-    def connect(self, local_outputs: list[Output]) -> None:
-        self.local_outputs = local_outputs
+    def connect(self, local_outputs: list[Output], alone: bool = False) -> None:
+        self.local_outputs, self._alone = local_outputs, alone
         for entry in self.inputs:
             entry.connect(local_outputs)
         for thread in self._threads:

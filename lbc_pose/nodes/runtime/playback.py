@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import TimeReference
@@ -28,6 +29,7 @@ MAX_LATE_NS = 40_000_000  # a frame that is further overdue is skipped
 LEAD_NS = 300_000_000
 SETTLE_S = 0.5  # for discovery to finish, and at the end for the last frame to pass through the graph
 POLL_S = 0.05
+RIGHT_OF_WAY_S = 0.005  # for a frame on its way to a pose, before decoding the next one takes a core
 CLOCK_PERIOD_S = 0.02
 
 
@@ -64,7 +66,7 @@ class Playback:
         self._handled = threading.Event()
         self._starts = node.output(PLAYBACK_START)
         node.listen(PLAYBACK_START, lambda message: self._adopt(Start.of(message)))
-        node.feed(self._laps(), lambda action: action(), backlog=2)
+        node.feed(self._laps(), lambda action: action(), backlog=2, at_once=True)
         self._warm_up()
 
     def _warm_up(self) -> None:
@@ -181,7 +183,9 @@ class FramePlayback(Playback):
         return isinstance(measurement, Frame)
 
     def _wants_frame(self, due_ns: int) -> bool:
-        late = time.time_ns() - due_ns > MAX_LATE_NS
+        early_ns = due_ns - time.time_ns()
+        time.sleep(np.clip(early_ns / 4 / NS_PER_S, 0, RIGHT_OF_WAY_S))
+        late = early_ns < -MAX_LATE_NS
         self._skipped += late
         return not late
 

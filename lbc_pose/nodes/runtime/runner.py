@@ -58,7 +58,7 @@ def started(parameters: Nodes, arguments: list[str] | None = None) -> Iterator[t
             nodes.append(node)
         outputs = [output for node in nodes for output in node.outputs]
         for node in nodes:
-            node.connect(outputs)
+            node.connect(outputs, alone=len(nodes) == 1)
         yield executor, nodes
 
 
