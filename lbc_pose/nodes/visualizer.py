@@ -50,8 +50,8 @@ class VisualizerNode(BaseNode):
         estimates = self.listen(topics.ESTIMATE, self._on_estimate)
         self._overlay_inputs = self._frames.info, self._frames.images, estimates
 
-    def connect(self, local_outputs: list[Output]) -> None:
-        super().connect(local_outputs)
+    def connect(self, local_outputs: list[Output], alone: bool = False) -> None:
+        super().connect(local_outputs, alone)
         self.check()
 
     def check(self) -> None:
