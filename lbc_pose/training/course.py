@@ -22,6 +22,11 @@ def require_training() -> None:
         raise InputError("training needs the 'train' extra: pip install '.[train]' in the checkout")
 
 
+def forerunner_of(ship: Ship) -> Path:
+    """The bundled ship whose networks have learnt views most like this one's."""
+    return bundled_ship("small_ship" if ship.sector.all_round else "demo_ship")
+
+
 def train_ship(
     ship: Ship,
     folder: Path,
@@ -45,7 +50,8 @@ def train_ship(
     elif weights:
         trainer.start_from(weights, same_landmarks=True)
     elif not from_scratch:
-        trainer.start_from(bundled_ship() / WEIGHTS, Ship.load().fingerprint == ship.fingerprint)
+        forerunner = forerunner_of(ship)
+        trainer.start_from(forerunner / WEIGHTS, Ship.load(forerunner).fingerprint == ship.fingerprint)
     print(f"Training on {trainer.device.type}, from step {trainer.step}.", file=sys.stderr)
     trainer.train(steps, pace)
     trainer.export(folder)

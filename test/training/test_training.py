@@ -7,8 +7,13 @@ import pytest
 
 from lbc_pose.cli.main import main
 from lbc_pose.geometry.camera import Camera
-from lbc_pose.perception.network import decode_peaks
-from lbc_pose.perception.patches import CROP_STRIDE, Window
+from lbc_pose.perception.network import Network, decode_peaks
+from lbc_pose.perception.patches import CROP_STRIDE, Window, normalise
+from lbc_pose.resources import bundled_ship
+from lbc_pose.ship.model import Ship
+from lbc_pose.simulation.approach import Approach
+from lbc_pose.simulation.scenario import SCENARIOS
+from lbc_pose.training.course import WEIGHTS, forerunner_of
 
 torch = pytest.importorskip("torch", reason="training needs the 'train' extra")
 
@@ -50,6 +55,19 @@ def test_a_window_cuts_where_its_camera_projects():
     np.testing.assert_allclose(
         np.array([moments["m10"], moments["m01"]]) / moments["m00"], expected, atol=0.15
     )
+
+
+@pytest.mark.parametrize("name", ["demo_ship", "small_ship"])
+def test_a_ship_starts_from_weights_for_its_views_which_are_those_of_the_networks_that_fly(name):
+    from lbc_pose.training.networks import make_networks
+
+    ship = Ship.load(bundled_ship(name))
+    networks = make_networks(len(ship.landmarks)).eval()
+    networks.load_state_dict(torch.load(forerunner_of(ship) / WEIGHTS))
+    frame = Approach(ship, SCENARIOS["reference"].fitted_to(ship)).frame(0)
+    patch = Window.overview(frame.camera).cut(frame.image)
+    maps = networks["detector"](torch.from_numpy(normalise(patch))[None, None])[0]
+    np.testing.assert_allclose(maps.detach(), Network(ship, "detector", 1)(patch), atol=0.1)
 
 
 def test_training_resumes_reports_and_refuses_another_ships_checkpoint(ship, tmp_path, capsys):
