@@ -7,6 +7,7 @@ INSTALLED := .venv/installed-$(EXTRAS)
 .PHONY: venv demo test lint
 
 venv: $(INSTALLED)
+	$(BIN)/lbc-pose compile
 
 # pip writes INSTALLER after a package's files, and venv writes activate last: what lacks them was interrupted.
 $(INSTALLED): setup.py constraints.txt .python-version
@@ -21,7 +22,7 @@ demo: venv
 test: venv
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -ra --numprocesses 2 --dist loadfile
 
-lint: venv
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo

@@ -10,6 +10,7 @@ from lbc_pose.errors import InputError
 # imported, which keeps start-up short and torch and ROS optional.
 COMMANDS = {
     "demo": "fly a simulated approach through the ROS graph and write a report",
+    "compile": "compile the numerical code now, so that no flight or replay waits for it",
     "check": "say go or no-go before a flight, from the live sensors",
     "run": "start the ROS graph without ros2 launch",
     "parameters": "list the parameters of a configuration file, with their defaults and ranges",

@@ -16,17 +16,19 @@ from lbc_pose.estimation.tracking.course import Course
 from lbc_pose.estimation.tracking.follower import Follower
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.warm_up import warm_up_geometry
 from lbc_pose.measurements import Frame, Laser, RangeReading
 from lbc_pose.ship.model import Ship
 
 
 def warm_up(ship: Ship) -> None:
+    warm_up_geometry()
     frame = Frame(0, np.zeros((64, 64), np.uint8), Camera.pinhole(64, 64, 64.0))
     pose = Pose.looking_at(ship.length * np.array([-2.0, 0.1, 0.5]), np.zeros(3))
     model = Model(ModelSettings(), ship.length)
     model.use(frame.camera)
     fitter = Fitter(model, [EdgeCue()])
-    fit = Follower(ship, fitter).acquire(frame, pose.interpolate(pose, 0.5))
+    fit = Follower(ship, fitter).acquire(frame, pose)
     variances, course = fitter.errors(fit).variances, Course(frame, fit, fitter)
     model.learn(fit.solution, fit.factor, variances, 1.0, 0.0)
     model.report(fit.solution, variances, np.zeros((len(CAMERA_TERMS), 2)))

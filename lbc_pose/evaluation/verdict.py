@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from lbc_pose.estimation.guidance.wave_off import COMMITTED_S, WaveOffSettings
 from lbc_pose.estimation.states import Cause
 from lbc_pose.estimation.tally import USED
+from lbc_pose.evaluation.ending import CRASH_SPEED, Ending
 from lbc_pose.evaluation.intervals import WHILE, Interval, Stage, by_cause, gravest_first
 from lbc_pose.evaluation.link import GAP_S, LANDED, TAKE_OVER
-from lbc_pose.evaluation.referee import CRASH_SPEED, Ending
 from lbc_pose.evaluation.remedies import advice_for
 from lbc_pose.evaluation.summary import metres
 

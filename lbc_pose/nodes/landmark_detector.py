@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from lbc_pose.geometry.warm_up import warm_up_geometry
 from lbc_pose.measurements import Frame
 from lbc_pose.nodes.messages.frames import FrameInput
 from lbc_pose.nodes.messages.records import record_message
@@ -20,6 +21,7 @@ class LandmarkDetectorNode(BaseNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
+        warm_up_geometry()
         settings = self.settings
         self._detector = LandmarkDetector(Ship.load(settings.ship), settings.threads, settings.mounting)
         self.get_logger().info(f"the networks run on {self._detector.provider}")

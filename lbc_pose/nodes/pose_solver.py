@@ -5,6 +5,7 @@ from typing import Any
 from sensor_msgs.msg import PointCloud2
 
 from lbc_pose.estimation.acquisition.solver import PoseSolver
+from lbc_pose.geometry.warm_up import warm_up_geometry
 from lbc_pose.nodes.messages.records import read_record, record_message
 from lbc_pose.nodes.messages.sensors import listen_to_ranges
 from lbc_pose.nodes.messages.topics import CANDIDATES, LANDMARKS, check_silence_s
@@ -22,6 +23,7 @@ class PoseSolverNode(BaseNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
+        warm_up_geometry()
         self._ship = Ship.load(self.settings.ship)
         laser = self.settings.laser_of_source(self.settings.load_laser())
         self._solver = PoseSolver(self._ship, laser)

@@ -16,7 +16,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.rotorcraft.set_point import Phase, SetPoint
-from lbc_pose.evaluation.referee import Landing, Referee
+from lbc_pose.evaluation.ending import Landing
+from lbc_pose.evaluation.referee import Referee
 from lbc_pose.measurements import AircraftMotion, Frame, ImuSample
 from lbc_pose.nodes.messages import topics
 from lbc_pose.nodes.messages.conversions import header, imu_message, pose_message, range_message, time_message

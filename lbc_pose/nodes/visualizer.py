@@ -14,6 +14,7 @@ from lbc_pose.estimation.results import Estimate
 from lbc_pose.evaluation.report.overlay import draw_overlay
 from lbc_pose.formats.messages import pose_from, stamp_ns_of
 from lbc_pose.geometry.rotation import approach_direction
+from lbc_pose.geometry.warm_up import warm_up_geometry
 from lbc_pose.measurements import NS_PER_S, Frame
 from lbc_pose.nodes.messages import topics
 from lbc_pose.nodes.messages.conversions import header, image_message, pose_message
@@ -36,7 +37,9 @@ class VisualizerNode(BaseNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
+        warm_up_geometry()
         self._ship = Ship.load(self.settings.ship)
+        self._ship.visible(np.zeros((1, 3)), np.ones(3))  # so that no frame waits for the compiler
         self.output(topics.MARKERS).publish(
             MarkerArray(markers=[self._ship_marker(), self._glide_path_marker()])
         )

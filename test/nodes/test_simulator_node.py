@@ -7,7 +7,7 @@ from ros_support import rig
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.rotorcraft.set_point import Phase, SetPoint
 from lbc_pose.estimation.states import State
-from lbc_pose.evaluation.referee import Ending, Landing
+from lbc_pose.evaluation.ending import Ending, Landing
 from lbc_pose.formats.messages import stamp_ns_of
 from lbc_pose.nodes import simulator
 from lbc_pose.nodes.messages import topics

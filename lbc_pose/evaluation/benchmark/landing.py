@@ -13,7 +13,7 @@ from lbc_pose.evaluation.benchmark.harness.closed_loop import ClosedLoop, estima
 from lbc_pose.evaluation.benchmark.harness.outcome import Outcome, Table
 from lbc_pose.evaluation.benchmark.harness.plan import Plan
 from lbc_pose.evaluation.benchmark.harness.scores import Run, availability, outcome_of, pooled
-from lbc_pose.evaluation.referee import Ending, Landing
+from lbc_pose.evaluation.ending import Ending, Landing
 from lbc_pose.recordings.motion_log import read_motion_log
 from lbc_pose.simulation.approach import time_of
 from lbc_pose.simulation.rotorcraft.airframe import STANDING_HEIGHT

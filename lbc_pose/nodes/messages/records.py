@@ -12,7 +12,7 @@ from collections.abc import Callable
 from enum import Enum
 from functools import cache, lru_cache
 from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
@@ -65,7 +65,7 @@ def read_record[Value](kind: type[Value], message: PointCloud2) -> Record[Value]
                 branch[name] = np.ndarray(shape, np.float64, data, field.offset)
         if tree.get("format_version") != FORMAT_VERSION:
             raise ValueError(f"its format_version is not {FORMAT_VERSION}")
-        return Record(_reader(kind)(tree), message.header.frame_id, float(tree["ms"]))
+        return Record(_reader(cast(type, kind))(tree), message.header.frame_id, float(tree["ms"]))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"the message is not a {kind.__name__} record: {error}") from error
 
@@ -115,7 +115,7 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
     return read_required
 
 
-def _converter(kind: type) -> Callable[[Any], Any]:
+def _converter(kind: Any) -> Callable[[Any], Any]:
     if kind is np.ndarray:
         return lambda stored: stored
     if kind is int:

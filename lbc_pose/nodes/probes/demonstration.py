@@ -8,7 +8,7 @@ from tqdm import tqdm
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.guidance.glide_path import Guidance
 from lbc_pose.estimation.results import Estimate
-from lbc_pose.evaluation.referee import Landing
+from lbc_pose.evaluation.ending import Landing
 from lbc_pose.evaluation.report.writer import RunReport
 from lbc_pose.formats.messages import pose_from, stamp_ns_of
 from lbc_pose.measurements import NS_PER_S, Frame

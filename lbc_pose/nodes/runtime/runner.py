@@ -21,6 +21,7 @@ from lbc_pose.nodes.runtime.environment import (
     log_arguments,
     prepare_process,
 )
+from lbc_pose.nodes.runtime.late_code import late_code_told
 
 
 class Placed(NamedTuple):
@@ -68,7 +69,7 @@ def run_nodes(parameters: Nodes) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         end_with_launcher()
-        with started(parameters) as (executor, nodes):
+        with started(parameters) as (executor, nodes), late_code_told():
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: stop.set())
             gc.freeze()  # a full collection over the imported libraries would stall several frames

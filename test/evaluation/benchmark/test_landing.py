@@ -15,7 +15,8 @@ from lbc_pose.evaluation.benchmark import landing, landing_approach
 from lbc_pose.evaluation.benchmark.harness.clips import Step
 from lbc_pose.evaluation.benchmark.harness.closed_loop import LINK, TICK_NS, ClosedLoop
 from lbc_pose.evaluation.benchmark.harness.scores import Run
-from lbc_pose.evaluation.referee import WATCHED_S, Ending, Landing, Referee
+from lbc_pose.evaluation.ending import Ending, Landing
+from lbc_pose.evaluation.referee import WATCHED_S, Referee
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import AircraftMotion, Frame, ImuSample, RangeReading

@@ -27,6 +27,7 @@ from lbc_pose.nodes.pose_solver import PoseSolverNode
 from lbc_pose.nodes.probes.measuring import measure_restarts
 from lbc_pose.nodes.probes.observer import observed
 from lbc_pose.nodes.region_tracker import RegionTrackerNode
+from lbc_pose.nodes.runtime import late_code
 from lbc_pose.recordings.sequence import SequenceWriter
 from lbc_pose.simulation.approach import Approach
 from lbc_pose.simulation.scenario import Scenario
@@ -63,7 +64,8 @@ def test_separate_processes_find_the_deck_survive_a_kill_and_stop_cleanly(ship, 
         for child in children:
             child.send_signal(signal.SIGINT)
         assert [child.wait(20) for child in children] == [0] * 7
-    assert "Traceback" not in (tmp_path / "nodes.log").read_text()
+    said = (tmp_path / "nodes.log").read_text()
+    assert "Traceback" not in said and late_code.WARNING not in said, said
     assert restart.reason and restart.last_valid_s < restart.running_again_s and restart.poses
 
     truth_at = {stamp_ns_of(truth.header): pose_in(truth.pose) for _, truth in truths}

@@ -12,7 +12,8 @@ from lbc_pose.estimation.rotorcraft.guidance import RotorcraftGuidance
 from lbc_pose.estimation.rotorcraft.settings import RotorcraftSettings
 from lbc_pose.evaluation.benchmark.harness.clips import Step
 from lbc_pose.evaluation.benchmark.harness.scores import Run
-from lbc_pose.evaluation.referee import Landing, Referee
+from lbc_pose.evaluation.ending import Landing
+from lbc_pose.evaluation.referee import Referee
 from lbc_pose.measurements import AircraftMotion, Frame, ImuSample, RangeReading
 from lbc_pose.simulation.approach import START_NS, time_of
 from lbc_pose.simulation.rotorcraft.airframe import DECK_LIMITS, DIMENSIONS
