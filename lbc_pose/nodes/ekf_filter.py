@@ -12,6 +12,7 @@ from lbc_pose.estimation.filter.pose_filter import MAX_LATENESS_NS, PoseFilter
 from lbc_pose.estimation.results import Estimate, Track
 from lbc_pose.estimation.sensors.rig import FIRST
 from lbc_pose.estimation.states import Cause, State
+from lbc_pose.geometry.warm_up import warm_up_geometry
 from lbc_pose.measurements import NS_PER_S
 from lbc_pose.nodes.messages import topics
 from lbc_pose.nodes.messages.conversions import (
@@ -38,6 +39,7 @@ class EkfFilterNode(BaseNode):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
+        warm_up_geometry()
         settings, further = self.settings, self.settings.further
         mountings = {source: camera.mounting for source, camera in further.items()}
         self._filter = PoseFilter(

@@ -21,13 +21,12 @@ class _Teller(event.Listener):
         pass
 
     def on_end(self, ended: event.Event) -> None:
-        callers = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
-        ours = (
-            f"{name}:{line}" for name, line in callers if name != __file__ and PACKAGE in Path(name).parents
-        )
-        if (place := next(ours, "another library")) not in self._told:
-            self._told.add(place)
-            print(f"lbc-pose: {WARNING}, for {place}", file=sys.stderr)
+        callers = (Path(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(None))
+        ours = [path.relative_to(PACKAGE) for path in callers if path.is_relative_to(PACKAGE)]
+        names = ", ".join(dict.fromkeys(str(path) for path in ours if not path.match("runtime/*")))
+        if names not in self._told and "simulation/" not in names:  # a simulated world may wait
+            self._told.add(names)
+            print(f"lbc-pose: {WARNING}, for {names or 'another library'}", file=sys.stderr)
 
 
 @contextmanager
