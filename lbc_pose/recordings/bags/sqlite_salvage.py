@@ -1,7 +1,9 @@
 """Reads a bag's messages straight from the pages of a damaged database (sqlite.org/fileformat2.html).
 
 SQLite reaches rows through a tree whose upper pages move towards the end as the file grows. A cut that
-takes one of those hides every message from it, though the leaves before the cut are whole.
+takes one of those hides every message from it, though the leaves before the cut are whole. Neither
+`writable_schema`, padding the file, nor asking row by row helps: on 14 cuts of a 400-frame bag they found no
+frame in 12. SQLite's own recovery extension is in neither apsw nor Python's sqlite3.
 """
 
 import struct
