@@ -1,0 +1,28 @@
+format_version: 1
+mesh: ship.ply
+waterline_z: -17.0
+landmarks:
+  stern_port: [-55.0, 18.0, 0.0]
+  stern_starboard: [-55.0, -18.0, 0.0]
+  transom_bay_port: [-51.2, 10.0, -10.0]
+  transom_bay_starboard: [-51.2, -10.0, -10.0]
+  deck_aft_port: [-14.0, 31.0, 0.0]
+  deck_aft_starboard: [-14.0, -30.0, 0.0]
+  deck_forward_port: [128.0, 31.0, 0.0]
+  bow_port: [205.0, 14.0, 0.0]
+  bow_starboard: [205.0, -14.0, 0.0]
+  sponson_port: [-8.0, 29.0, -7.0]
+  sponson_starboard: [-8.0, -28.0, -7.0]
+  island_foot_inboard: [58.0, -16.5, 0.0]
+  island_foot_outboard: [58.0, -27.5, 0.0]
+  island_shoulder_inboard: [58.0, -16.5, 11.0]
+  island_shoulder_outboard: [58.0, -27.5, 11.0]
+  bridge_inboard: [66.0, -14.5, 19.0]
+  bridge_outboard: [66.0, -29.5, 19.0]
+  mast_top: [81.0, -22.0, 38.0]
+  deckhouse_inboard: [84.0, 23.0, 6.0]
+  deckhouse_outboard: [84.0, 30.0, 6.0]
+  spot_forward_port: [12.0, 6.0, 0.0]
+  spot_forward_starboard: [12.0, -6.0, 0.0]
+  bar_port: [34.0, 13.0, 0.0]
+  bar_starboard: [34.0, -13.0, 0.0]
