@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 import subprocess
@@ -8,10 +7,10 @@ import cv2
 import numpy as np
 import pytest
 from bag_samples import image_message, info_message, range_message, transforms_message, write_bag
+from commands import replay, run
 from full_disk import files_limited_to
 from rosbags.highlevel import AnyReader
 
-from lbc_pose.cli.main import main
 from lbc_pose.evaluation.metrics import pose_error
 from lbc_pose.evaluation.report.video import OverlayVideo
 from lbc_pose.formats.calibration import write_camera
@@ -25,22 +24,12 @@ from lbc_pose.recordings.reader import open_recording
 FRAMES = 20
 
 
-def run(*words):
-    return main(list(map(str, words)))
-
-
 def simulate(folder, *more):
     camera = folder.with_name("camera.yaml")
     write_camera(camera, Camera.pinhole(640, 512, 4000.0))
     flight = "--seed", 3, "--start-range", 900, "--max-frames", FRAMES, "--imu-rate", 50, "--world", "exact"
     assert run("simulate", "--out", folder, "--camera", camera, *flight, *more) == 0
     return folder
-
-
-def replay(recording, out, *more, status=0):
-    assert run("replay", recording, "--out", out, "--threads", 1, *more) == status
-    with (out / "poses.csv").open() as file:
-        return list(csv.DictReader(file))
 
 
 def numbers(row, *names):

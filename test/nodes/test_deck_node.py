@@ -5,32 +5,17 @@ import pytest
 from ros_support import rig
 
 # isort: split
-from nav_msgs.msg import Odometry
+from hover import MOUNTING, VELOCITY, WORLD_FROM_BODY, WORLD_FROM_SHIP, odometry
 
 from lbc_pose.estimation.deck.report import HORIZONS_S, DeckReport
 from lbc_pose.estimation.results import Estimate
 from lbc_pose.estimation.states import State
-from lbc_pose.formats.filling import fill_vector
-from lbc_pose.geometry.pose import Pose
-from lbc_pose.geometry.rotation import quaternion_of, rotation_from_euler
 from lbc_pose.nodes.deck_monitor import DeckMonitorNode
 from lbc_pose.nodes.messages import topics
-from lbc_pose.nodes.messages.conversions import header
 from lbc_pose.nodes.messages.records import read_record, record_message
 from lbc_pose.nodes.parameters.shared_settings import Mounting
 
-MOUNTING = {"camera_position": [0.3, 0.0, -0.2], "camera_rpy_deg": [0.0, 40.0, 0.0]}
-WORLD_FROM_BODY = Pose(rotation_from_euler(0.05, 0.2, 0.6), (-4.0, -8.0, 9.0))
-WORLD_FROM_SHIP = Pose(rotation_from_euler(0.03, -0.02, np.pi / 2), np.zeros(3))
-VELOCITY = np.array([0.0, 6.0, 0.0])
 START_NS, STEP_NS = 10**18, 250_000_000
-
-
-def odometry(stamp_ns, frame_id="odom", velocity=VELOCITY):
-    message = Odometry(header=header(stamp_ns, frame_id), child_frame_id="base_link")
-    fill_vector(message.pose.pose.orientation, quaternion_of(WORLD_FROM_BODY.rotation))
-    fill_vector(message.twist.twist.linear, velocity @ WORLD_FROM_BODY.rotation)
-    return message
 
 
 @pytest.fixture(scope="module")

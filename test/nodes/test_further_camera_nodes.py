@@ -2,7 +2,7 @@
 
 import json
 
-from nodes.parameters.test_configuration import written
+from commands import written
 from ros_support import rig
 from two_cameras import FAST_NS, MOUNTINGS, flight
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 from autopilot_emulators import Copter
-from devices.autopilot.test_autopilot import FlightController
+from flight_controller import FlightController
 from ros_support import rig
 
 # isort: split

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from devices.autopilot.test_autopilot import FlightController
+from flight_controller import FlightController
 from pymavlink.dialects.v20 import common
 from ros_support import rig
 

@@ -5,7 +5,7 @@ import pytest
 from ros_support import rig
 
 # isort: split
-from nodes.test_deck_node import MOUNTING, VELOCITY, WORLD_FROM_BODY, WORLD_FROM_SHIP, odometry
+from hover import MOUNTING, VELOCITY, WORLD_FROM_BODY, WORLD_FROM_SHIP, odometry
 
 from lbc_pose.estimation.deck.report import DeckReport
 from lbc_pose.estimation.results import Estimate, Protection

@@ -5,8 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from cli.test_replay import replay, run
-from nodes.parameters.test_configuration import written
+from commands import replay, run, written
 from two_cameras import FAST_NS, FIRST_DIES_AT, FRAMES, MOUNTINGS, SCENARIO, write_flight
 
 from lbc_pose.errors import InputError

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from estimates import estimate_at
 
 from lbc_pose.estimation.filter import PoseFilter
 from lbc_pose.estimation.guidance.glide_path import GuidanceSettings, LandingGuidance
@@ -179,22 +180,6 @@ def test_no_imu_fault_is_worse_than_no_imu(foreseen, name, named):
     error, in_sigmas, last = foreseen(name)
     assert error < 1.05 * foreseen("No IMU")[0]
     assert (in_sigmas < 3).mean() > 0.97 and named in last.imu_fault
-
-
-def estimate_at(eye, sigma=0.1, stamp_ns=0):
-    level = Pose(BODY_FROM_OPTICAL, np.array(eye, float)).inverse()
-    covariance = np.diag([sigma**2] * 3 + [1e-10] * 3)
-    return Estimate(
-        stamp_ns,
-        State.TRACKING,
-        "",
-        level,
-        covariance,
-        np.zeros(6),
-        np.eye(6),
-        np.array([50.0, 0, -3]),
-        0.01 * np.eye(3),
-    )
 
 
 def test_guidance_goes_through_the_mounting():

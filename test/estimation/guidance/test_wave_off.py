@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from autopilot_emulators import Copter, Flight
-from estimation.filter.test_filter import estimate_at
+from estimates import estimate_at
 
 from lbc_pose.estimation.guidance.glide_path import LandingGuidance
 from lbc_pose.estimation.results import Estimate

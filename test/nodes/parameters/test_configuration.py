@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from bag_samples import image_message, info_message, transforms_message, write_bag
+from commands import written
 
 from lbc_pose.cli.main import main
 from lbc_pose.errors import InputError
@@ -23,11 +24,6 @@ FLEET = """
 /uav1/**: {glide_slope_deg: 5}
 /**: {glide_slope_deg: 3}
 """
-
-
-def written(tmp_path, text):
-    (tmp_path / "landing.yaml").write_text(text)
-    return tmp_path / "landing.yaml"
 
 
 def turned(*rpy_deg, at=(0, 0, 0)):
