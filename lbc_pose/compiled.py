@@ -1,25 +1,25 @@
 """How our code is compiled with numba, and kept for later starts.
 
-What runs on every frame may not allocate, and numba refuses it if it would. Of that, a `kernel` is called
-from Python. A `helper` is compiled into the kernels that use it, and otherwise runs as plain Python. Results
-are tuples, or go into arrays that the caller owns.
+A `kernel` is called from Python. A `helper` is compiled into the kernels that use it, and otherwise runs as
+plain Python. With NUMBA_DISABLE_JIT=1 all of it is plain Python, for a debugger.
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any
 
-import numpy as np
-from numba import config, types
-from numba.core import cgutils
-from numba.extending import lower_builtin, register_jitable, type_callable
+from numba import config
+from numba.extending import register_jitable
 
 from lbc_pose.code_cache import cached_njit
 
 # Sums may be reordered, so that loops use vector instructions. NaN and infinity keep their meaning.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
-helper: Callable[[Callable], Any] = register_jitable(**_OPTIONS)
+# Counting references to each row of an array would slow the inner loops, so most helpers may not allocate.
+helper: Callable[[Callable], Any] = register_jitable(_nrt=False, **_OPTIONS)
+allocating_helper: Callable[[Callable], Any] = register_jitable(_nrt=True, **_OPTIONS)
+# For the few that are called for each pixel or box, and that the compiler would not inline itself.
+inner_helper: Callable[[Callable], Any] = register_jitable(_nrt=False, forceinline=True, **_OPTIONS)
 
 
 def compiled(signatures: Sequence[Any] = (), **options: Any) -> Callable[[Callable], Any]:
@@ -43,32 +43,3 @@ def kernel_for(signatures: Sequence[Any]) -> Callable[[Callable], Any]:
 
 
 kernel = kernel_for(())
-
-
-def scratch(shape: tuple[int, ...], dtype: type = float) -> np.ndarray:
-    """Zeros. Compiled, they lie on the stack: keep them small and out of loops, and never return them."""
-    return np.zeros(shape, dtype)
-
-
-@type_callable(scratch)
-def _type_scratch(_context: Any) -> Callable:
-    def array_type(shape: Any, dtype: Any = None) -> Any:
-        return types.Array(dtype.instance_type if dtype else types.float64, len(shape), "C")
-
-    return array_type
-
-
-@lower_builtin(scratch, types.BaseTuple)
-@lower_builtin(scratch, types.BaseTuple, types.NumberClass)
-def _lower_scratch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    kind, shape = signature.return_type, cgutils.unpack_tuple(builder, arguments[0])
-    element = context.get_data_type(kind.dtype)
-    itemsize = context.get_constant(types.intp, context.get_abi_sizeof(element))
-    count = reduce(builder.mul, shape)
-    data = builder.alloca(element, count)
-    data.align = 32
-    cgutils.memset(builder, data, builder.mul(count, itemsize), 0)
-    strides = [reduce(builder.mul, shape[axis + 1 :], itemsize) for axis in range(len(shape))]
-    array = context.make_array(kind)(context, builder)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
-    return array._getvalue()

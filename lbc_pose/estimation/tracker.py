@@ -11,7 +11,7 @@ from lbc_pose.estimation.acquisition.requests import MAX_DELAY_NS, Acquisition
 from lbc_pose.estimation.cues.cue import Cue
 from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.cues.region import RegionCue
-from lbc_pose.estimation.cues.texture import Anchor, Carried, carry, is_low
+from lbc_pose.estimation.cues.texture import Carried
 from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.estimation.fitting.assessment import median_residual
 from lbc_pose.estimation.fitting.fit import Errors, Fit, Fitter, Start
@@ -34,6 +34,7 @@ from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tally import Tally
 from lbc_pose.estimation.tracking.course import NEAR, Course
 from lbc_pose.estimation.tracking.follower import BUDGET, Follower
+from lbc_pose.estimation.tracking.last_metres import AMPLE_EVIDENCE, LastMetres, edges_suffice
 from lbc_pose.estimation.tracking.novelty import Novelty
 from lbc_pose.estimation.warm_up import warm_up
 from lbc_pose.geometry.camera import Camera
@@ -103,8 +104,7 @@ class Tracker:
         self._hinted_ns = 0  # when a hint was last tried
         self._errors: Errors  # of the course's last fit
         self._fit_sigmas = self._model.sigmas  # the units of its unknowns
-        self._anchor: Anchor | None = None
-        self._carried: Carried | None = None  # if the deck's texture placed the course's last frame
+        self._low = LastMetres(ship)
         warm_up(ship)
 
     @property
@@ -134,9 +134,7 @@ class Tracker:
         track = self._track(frame)
         track.source = frame.source
         if track.pose:
-            track.sees_spot = bool(
-                frame.camera.contains(frame.camera.project(track.pose.translation[None]))[0]
-            )
+            track.sees_spot = frame.camera.sees(track.pose.translation)
         return track
 
     def _track(self, frame: Frame) -> Track:
@@ -194,11 +192,14 @@ class Tracker:
             self._course = None
             return NO_SHIP if self._acquisition.has_answered else UNANSWERED
         start, manner = course.start(frame.stamp_ns), follower.manner
-        anchor = self._anchor
-        if carried := anchor and carry(self._ship, anchor, frame, start.pose, course.twist, course.miss):
+        resting = self._low.is_resting
+        if not resting and (carried := self._low.carry(frame, course, start.pose)):
             return self._follow_low(frame, course, start, carried)
         fit = follower.follow(frame, course, start)
         short = course.shortfall(fit) > SHORTFALL_SIGMAS
+        faltered = resting and (short or fit.evidence < AMPLE_EVIDENCE)
+        if faltered and (carried := self._low.carry(frame, course, start.pose)):
+            return self._follow_low(frame, course, start, carried)
         interrupted = frame.stamp_ns - course.stamp_ns > RESUME_NS
         fit = follower.adapt(frame, fit, start, (short and interrupted) or not self._identity.confirmed)
         if not self._shows_ship(fit):
@@ -224,17 +225,17 @@ class Tracker:
         errors = self._fitter.errors(fit)
         covariance, seen = errors.by_pose[:, :6], fit.evidence > CHANCE_EVIDENCE
         if seen and not agree(fit.pose, carried.pose, covariance + carried.covariance, RARE):
-            self._anchor = None  # the texture drifts, and the edges do not
+            self._low.forget()  # the texture drifts, and the edges do not
             apart = math.dist(fit.pose.viewpoint, carried.pose.viewpoint)
             return Objection(Cause.OBSCURED, f"the edges and the deck's texture disagree by {apart:.2f} m")
-        if seen and vagueness(covariance) < vagueness(carried.covariance):
+        if edges_suffice(fit, errors) or (seen and vagueness(covariance) < vagueness(carried.covariance)):
             course.extend(frame, fit, start.pose)
             self._accept(fit, afresh=False, errors=errors)
             return fit
         fit = replace(fit, pose=carried.pose, evidence=course.evidence)
         course.extend(frame, fit, start.pose)
         self._errors = Errors(carried.covariance, errors.variances, carried.changing, carried.faults)
-        self._carried = carried
+        self._low.carried = carried
         self._range(0.0)
         return fit
 
@@ -275,7 +276,7 @@ class Tracker:
             return True
         # The landmarks are too rough to choose between near poses that the edges tell apart.
         alike = not tracked or agree(rival.pose, ours, 2 * self._errors.by_pose[:, :6])
-        if self._anchor or not (alike or RIVAL_MERIT * rival.merit > course.merit):
+        if self._low.is_anchored or not (alike or RIVAL_MERIT * rival.merit > course.merit):
             return False
         self._course = Course(frame, rival, self._fitter, course.twist)
         self._accept(rival, afresh=False)
@@ -288,7 +289,8 @@ class Tracker:
         last, self._course = self._course, Course(frame, fit, self._fitter, twist)
         if not self._identity.confirmed:
             self._model.doubt_sizes()
-        self._identity, self._anchor = Identity(frame.stamp_ns, self._ship.length), None
+        self._identity = Identity(frame.stamp_ns, self._ship.length)
+        self._low.forget()
         self._frame_check.has_moved = False
         if self._ranging:
             self._ranging.restart(
@@ -303,7 +305,7 @@ class Tracker:
 
     def _accept(self, fit: Fit, afresh: bool, errors: Errors | None = None) -> None:
         self._identity.see(fit.pose)
-        self._errors, self._carried = errors or self._fitter.errors(fit), None
+        self._errors, self._low.carried = errors or self._fitter.errors(fit), None
         self._fit_sigmas = self._model.sigmas.copy()
         novelty = self._novelty.of(fit.pose) if self._identity.confirmed else 0.0
         self._model.learn(fit.solution, fit.factor, self._errors.variances, fit.misfit, novelty)
@@ -328,9 +330,7 @@ class Tracker:
         self._model.report(fit.solution, variances, calibration)
         laser_objection = laser_fault = None
         if self._ranging:
-            x, y, z = fit.pose.translation.tolist()
-            turns = np.array([(0, -z, y, 1, 0, 0), (z, 0, -x, 0, 1, 0)])
-            lasting.covariance += self._ranging.pointing_variance * turns.T @ turns
+            self._ranging.doubt_pointing(fit.pose, lasting.covariance)
             variance = lasting.covariance.item(2, 2) / fit.pose.distance**2
             laser_objection, laser_fault = self._ranging.verdict(frame.stamp_ns, variance)
             lasting.laser_excess, lasting.laser_information = self._ranging.excess
@@ -346,7 +346,7 @@ class Tracker:
             or self._identity.objection
             or laser_objection
         )
-        self._drop_anchor(frame, fit, trusted=not objection)
+        self._low.see(frame, fit, self._errors, self._course.twist, self._fit_sigmas, trusted=not objection)
         cause, reason = objection or (Cause.NONE, "")
         fault = laser_fault.reason if laser_fault else ""
         track = Track(
@@ -355,15 +355,6 @@ class Tracker:
         laser = self._ranging.residual if self._ranging else math.nan
         track.residuals = Residuals(median_residual(fit.search.lines, fit.misfits), fit.support, laser)
         return track
-
-    def _drop_anchor(self, frame: Frame, fit: Fit, trusted: bool) -> None:
-        assert self._course
-        if not is_low(fit.pose, self._ship):
-            self._anchor = None
-        elif self._carried:
-            self._anchor = self._carried.anchor if self._carried.is_far else self._anchor
-        elif trusted:
-            self._anchor = Anchor.at(frame, fit, self._errors, self._course.twist, self._fit_sigmas)
 
     def _detector_fault(self, frame: Frame, patience_s: float) -> Objection | None:
         acquisition = self._acquisition
@@ -383,7 +374,8 @@ class Tracker:
 
     def _change_camera(self, camera: Camera) -> None:
         self._model.use(camera)
-        self._novelty, self._anchor = Novelty(), None
+        self._novelty = Novelty()
+        self._low.forget()
         if self._ranging:
             self._ranging.use(camera)
 

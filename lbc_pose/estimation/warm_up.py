@@ -39,3 +39,5 @@ def warm_up(ship: Ship) -> None:
     ranging = Ranging(ship, Laser(), ModelSettings(), 0.0)
     ranging.add(RangeReading(0, 1.0))
     ranging.follow(course, 0.0, 0.0, learn=True)
+    ranging.doubt_pointing(pose, np.zeros((6, 6)))
+    frame.camera.sees(pose.translation)

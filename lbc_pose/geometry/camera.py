@@ -122,6 +122,9 @@ class Camera:
         """Which pixels the lens model reaches."""
         return np.abs(self.project(self.unproject(pixels)) - pixels).sum(axis=1) < 0.01
 
+    def sees(self, point: np.ndarray) -> bool:
+        return _sees(self.lens, self.width, self.height, point)
+
     def contains(self, pixels: np.ndarray) -> np.ndarray:
         return np.asarray(((pixels >= 0) & (pixels <= (self.width - 1, self.height - 1))).all(axis=-1))
 
@@ -203,6 +206,12 @@ def unproject_pixel(lens: np.ndarray, u: float, v: float) -> tuple[float, float]
     if lens[KIND] != PINHOLE:
         x, y = _undistort(lens, x - lens[SKEW] * y, y)
     return x, y
+
+
+@kernel
+def _sees(lens: np.ndarray, width: int, height: int, point: np.ndarray) -> bool:
+    u, v = project_point(lens, vector_at(point, 0))
+    return 0 <= u <= width - 1 and 0 <= v <= height - 1
 
 
 @kernel

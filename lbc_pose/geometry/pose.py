@@ -85,7 +85,7 @@ class Pose:
     @property
     def viewpoint(self) -> np.ndarray:
         """For camera_from_ship, the camera's position in the ship frame."""
-        return -self.translation @ self.rotation
+        return -self.translation.dot(self.rotation)  # much quicker than @ at this size
 
     def __matmul__(self, other: Pose) -> Pose:
         return Pose(self.rotation @ other.rotation, self.rotation @ other.translation + self.translation)

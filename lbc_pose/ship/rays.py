@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import allocating_helper, helper, kernel
 from lbc_pose.geometry.vectors import Vector, cross, dot, plus, vector_at
 from lbc_pose.ship.mesh import Mesh
 
@@ -17,7 +17,8 @@ PADDING = 2e-7  # of a coordinate, so that a box of single precision still holds
 Box = tuple[Vector, Vector]  # its low and high corners; in an array, a row of six
 EMPTY: Box = ((math.inf,) * 3, (-math.inf,) * 3)
 # Columns of a link. A leaf holds COUNT faces from FIRST on; a branch has no COUNT, and two children at FIRST.
-FIRST, COUNT, DEPTH = range(3)
+# The first of two children has an odd number.
+FIRST, COUNT, DEPTH, PARENT = range(4)
 # Each node's box and link, the faces' numbers in the order of the leaves, and the mesh's faces and vertices.
 Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -25,7 +26,7 @@ Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 class RayCaster:
     def __init__(self, mesh: Mesh) -> None:
         count = len(mesh.faces)
-        boxes, links = np.empty((2 * count, 6), np.float32), np.empty((2 * count, 3), np.int32)
+        boxes, links = np.empty((2 * count, 6), np.float32), np.zeros((2 * count, 4), np.int32)
         order, extents = np.arange(count, dtype=np.int32), np.empty((count, 6), np.float32)
         nodes = _build(mesh.vertices, mesh.faces, extents, order, boxes, links)
         self.tree: Tree = (boxes[:nodes], links[:nodes], order, mesh.faces, mesh.vertices)
@@ -53,11 +54,11 @@ def _store(row: np.ndarray, box: Box) -> None:
     (row[0], row[1], row[2]), (row[3], row[4], row[5]) = box
 
 
-@helper
+@allocating_helper
 def _cheapest_split(extents: np.ndarray, box: Box) -> tuple[int, float]:
     """The axis and position that minimise the surface-area heuristic; axis -1 if none separates anything."""
     best_cost, best_axis, best_position = math.inf, -1, 0.0
-    bins, counts, costs = scratch((BINS, 6), np.float32), scratch((BINS,)), scratch((BINS + 1,))
+    bins, counts, costs = np.zeros((BINS, 6), np.float32), np.zeros(BINS), np.zeros(BINS + 1)
     slots = min(BINS, len(extents))
     for axis in range(3):
         low, width = box[0][axis], (box[1][axis] - box[0][axis]) / slots + 1e-12
@@ -101,7 +102,7 @@ def _build(
     links[0, FIRST], links[0, COUNT], links[0, DEPTH] = 0, len(faces), 0
     node, nodes = 0, 1
     while node < nodes:
-        first, count, depth = links[node]
+        first, count, depth, _ = links[node]
         box = EMPTY
         for i in range(first, first + count):
             box = _grown(box, extents[i])
@@ -119,6 +120,7 @@ def _build(
             links[nodes, FIRST], links[nodes + 1, FIRST] = first, first + below
             links[nodes, COUNT], links[nodes + 1, COUNT] = below, count - below
             links[nodes, DEPTH] = links[nodes + 1, DEPTH] = depth + 1
+            links[nodes, PARENT] = links[nodes + 1, PARENT] = node
             links[node, FIRST], links[node, COUNT] = nodes, 0
             nodes += 2
         node += 1
@@ -152,8 +154,8 @@ def _hit(corner: Vector, second: Vector, third: Vector, origin: Vector, directio
 def cast_ray(tree: Tree, origin: Vector, direction: Vector) -> tuple[float, int]:
     boxes, links, order, faces, vertices = tree
     slowness = 1 / (direction[0] or 1e-30), 1 / (direction[1] or 1e-30), 1 / (direction[2] or 1e-30)
-    put_off = scratch((MAX_DEPTH + 1,), np.int32)  # the farther children still to visit
-    nearest, face, node, waiting = math.inf, -1, 0, 0
+    nearest, face, node = math.inf, -1, 0
+    put_off = 0  # a bit for each level above, set if the farther child is still to be visited
     while True:
         first, count = links[np.uint32(node), FIRST], links[np.uint32(node), COUNT]
         if count:
@@ -172,19 +174,18 @@ def cast_ray(tree: Tree, origin: Vector, direction: Vector) -> tuple[float, int]
         else:
             one = _entry(boxes[np.uint32(first)], origin, slowness, nearest)
             other = _entry(boxes[np.uint32(first + 1)], origin, slowness, nearest)
-            if one >= 0 and other >= 0:
-                node, put_off[waiting] = first + (other < one), first + (other >= one)
-                waiting += 1
-                continue
             if one >= 0 or other >= 0:
-                node = first + (other >= 0)
+                both = one >= 0 and other >= 0
+                node, put_off = first + (other < one if both else other >= 0), 2 * put_off + int(both)
                 continue
-        while waiting and _entry(boxes[put_off[waiting - 1]], origin, slowness, nearest) < 0:
-            waiting -= 1
-        if not waiting:
-            return nearest, face
-        waiting -= 1
-        node = put_off[waiting]
+        while True:
+            if not put_off:
+                return nearest, face
+            while not put_off & 1:
+                node, put_off = links[np.uint32(node), PARENT], put_off >> 1
+            node, put_off = ((node - 1) ^ 1) + 1, put_off - 1
+            if _entry(boxes[np.uint32(node)], origin, slowness, nearest) >= 0:
+                break
 
 
 @kernel

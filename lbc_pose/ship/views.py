@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import helper, kernel
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose, placed, rigid_of, viewpoint_of
 from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, put, scaled, unit, vector_at
@@ -24,6 +24,7 @@ SURVEYED_POINTS = 480  # once the edges' lasting errors are known, more points a
 RESOLUTION = 700  # steps across the ship; a real one does not match its mesh more finely
 SHORTEST_ADDED = 16  # steps. No ray can tell what crowds a marking that the mesh lacks, so it must be large.
 CANDIDATES = 2400
+KEPT_VIEWS = 24
 # Of the ship's size in the image. Points on one edge share its errors, so long ones get fewer.
 LONG_EDGE = 0.1
 
@@ -51,22 +52,23 @@ class View:
 
 
 class ViewCache:
-    """Keeps a view for as long as the camera stays near where it was built."""
+    """Keeps the last few views, as a rocking deck or a hover comes back to where each was built."""
 
     def __init__(self, ship: Ship) -> None:
         self._ship = ship
-        self._kept: tuple[Camera, Pose, View] | None = None
+        self._kept: list[tuple[Camera, Pose, View]] = []  # the one last used first
 
     def get(self, camera: Camera, pose: Pose, least_step: int = 1) -> View:
-        if self._kept:
-            built_for, built_at, view = self._kept
+        for age, (built_for, built_at, view) in enumerate(self._kept):
             turn_limit = 0.08 * camera.width / camera.fx if view.overflows else math.inf
             poses = built_at.rotation, built_at.translation, pose.rotation, pose.translation
             alike = (camera is built_for or camera == built_for) and view.step == _step(view.size, least_step)
             if alike and _is_near(*poses, turn_limit):
+                self._kept.insert(0, self._kept.pop(age))
                 return view
-        self._kept = camera, pose, build_view(self._ship, camera, pose, least_step)
-        return self._kept[2]
+        view = build_view(self._ship, camera, pose, least_step)
+        self._kept = [(camera, pose, view), *self._kept[: KEPT_VIEWS - 1]]
+        return view
 
 
 def build_view(ship: Ship, camera: Camera, pose: Pose, least_step: int = 1) -> View:
@@ -123,8 +125,8 @@ def _is_near(
     # At a shallow slope the deck's foreshortening changes much faster than anything else.
     return (
         abs(norm(new_eye) / norm(eye) - 1) < 0.12
-        and abs(swing[2]) < 0.004 + 0.08 * abs(unit(eye)[2])
-        and swing[0] ** 2 + swing[1] ** 2 < 0.02**2
+        and abs(swing[2]) < 0.006 + 0.13 * abs(unit(eye)[2])
+        and swing[0] ** 2 + swing[1] ** 2 < 0.03**2
         and norm(plus(new_pose[0][2], pose[0][2], -1.0)) < turn_limit
     )
 
@@ -176,7 +178,7 @@ def _clip_edges(
 @kernel
 def _count_sharing(points: np.ndarray) -> None:
     """Replace each point's line by the number of points on it."""
-    keys = scratch((len(points),))
+    keys = np.zeros(len(points))
     for n in range(len(points)):
         keys[n] = points[n, SHARING] * PARTS + points[n, PART]
     for n in range(len(points)):
@@ -249,7 +251,7 @@ def _probe(
     The first passes if the point is in sight and parts two different looks; the others, if they see the same.
     A point that has its PAINT already is on a marking that the mesh lacks, so the mesh must be plain there.
     """
-    eye, sides, clear = vector_at(viewpoint, 0), scratch((2,), np.int64), 0
+    eye, sides, clear = vector_at(viewpoint, 0), np.zeros(2, np.int64), 0
     for n, point in enumerate(points):
         sight = plus(vector_at(point, POSITION), eye, -1.0)
         pixel = norm(sight) / focal

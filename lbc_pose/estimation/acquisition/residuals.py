@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import allocating_helper, helper, kernel
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose, Rigid, rigid_of, step_pose
-from lbc_pose.geometry.small_matrices import factorise, inner, substitute
+from lbc_pose.geometry.small_matrices import add_inner_products, factorise, inner, substitute
 from lbc_pose.geometry.vectors import cross, norm, plus, turned, vector_at
 
 # Columns of a row. The residual, in pixels, is NORMAL . (x / z, y / z) - OFFSET for the POINT in the optical
@@ -76,7 +76,7 @@ def robust_weight(residual: float, sigma: float, leniency: float) -> float:
     return (sigma / (sigma**2 + (residual / (leniency * ROBUST_SIGMAS)) ** 2)) ** 2
 
 
-@helper
+@allocating_helper
 def add_normal_equations(
     information: np.ndarray,
     gradient: np.ndarray,
@@ -84,14 +84,14 @@ def add_normal_equations(
     jacobians: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    """The Gauss-Newton Hessian, below its diagonal only, and the gradient."""
-    weighted = scratch((len(weights),))
+    """The Gauss-Newton Hessian, which is right only up to its diagonal in each row, and the gradient."""
+    weighted = np.empty(len(weights))
     for a in range(len(jacobians)):
         for i in range(len(weights)):
             weighted[i] = weights[i] * jacobians[a, i]
         gradient[a] += inner(weighted, residuals)
-        for b in range(a + 1):
-            information[a, b] += inner(weighted, jacobians[b])
+        for first in range(0, a + 1, 4):
+            add_inner_products(information[a], weighted, jacobians, first, 0, len(weights), 1.0)
 
 
 @helper
@@ -115,8 +115,8 @@ def _linearised(
 @kernel
 def _refit(rows: np.ndarray, rotation: np.ndarray, translation: np.ndarray, leniencies: np.ndarray) -> Rigid:
     pose = rigid_of(rotation, translation)
-    residuals, weights, jacobians = scratch((len(rows),)), scratch((len(rows),)), scratch((6, len(rows)))
-    information, gradient = scratch((6, 6)), scratch((6,))
+    residuals, weights, jacobians = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros((6, len(rows)))
+    information, gradient = np.zeros((6, 6)), np.zeros(6)
     for leniency in leniencies:
         linearise(rows, pose, residuals, jacobians)
         for i in range(len(rows)):

@@ -6,16 +6,16 @@ It needs no sharp edge, so it places the outline where blur, haze or noise hides
 import math
 
 import numpy as np
-from numba import boolean, float64, int64
+from numba import float64, int64
 
-from lbc_pose.compiled import helper, kernel_for, scratch
+from lbc_pose.compiled import helper, kernel_for
 from lbc_pose.estimation.cues.cue import Search
 from lbc_pose.estimation.fitting.lines import FOUND, LOOKED, NORMAL_U, NORMAL_V, SIGMA, U, V
 from lbc_pose.perception.pixels import IMAGE_TYPES
 from lbc_pose.ship.views import OUTWARD
 
 BINS, GREY_BINS = 8, 48  # of a colour channel, and of the only one
-LEARNING_RATE = 0.2
+LEARNING_RATE, TURNS = 0.2, 4
 PLACES, SEGMENTS = 12, 8  # where the contour may be on a line, and the segments that vote on each place
 NEAREST, FARTHEST = 2, 7  # steps from the outline, of the pixels that the histograms learn from
 # The probability that a segment this far outside the contour looks like the ship.
@@ -30,12 +30,14 @@ class RegionCue:
     def __init__(self) -> None:
         self._histograms = np.zeros((2, BINS**3))  # of the ship and of its background
         self._levels = np.array([0.0, 1.0])  # the lowest that the bins cover, and their span
+        self._turn = 0
 
     def measure(self, search: Search) -> None:
         _place_outline(search.image, search.points, search.lines, search.step, self._histograms, self._levels)
 
     def learn(self, search: Search, afresh: bool) -> None:
-        _learn(search.image, search.points, search.lines, search.step, self._histograms, self._levels, afresh)
+        self._turn = 0 if afresh else self._turn % TURNS + 1
+        _learn(*search[:4], self._histograms, self._levels, self._turn)
 
 
 @helper
@@ -59,7 +61,7 @@ def _pixel(point: np.ndarray, line: np.ndarray, outside: float) -> tuple[int, in
     return int(line[V] + along * line[NORMAL_V] + 0.5), int(line[U] + along * line[NORMAL_U] + 0.5)
 
 
-@kernel_for([(image, _M, _M, int64, _M, _V, boolean) for image in IMAGE_TYPES])
+@kernel_for([(image, _M, _M, int64, _M, _V, int64) for image in IMAGE_TYPES])
 def _learn(
     image: np.ndarray,
     points: np.ndarray,
@@ -67,8 +69,11 @@ def _learn(
     step: int,
     histograms: np.ndarray,
     levels: np.ndarray,
-    afresh: bool,
+    turn: int,
 ) -> None:
+    """Turn 0 starts afresh from every line. Each later one learns from its own share of them."""
+    afresh = not turn
+    first, stride = (0, 1) if afresh else (turn - 1, TURNS)
     if afresh:  # the bins span the levels that are really there, whatever the bit depth and contrast
         low, high = math.inf, 0.0
         for i in range(len(lines)):
@@ -80,12 +85,12 @@ def _learn(
     for side in range(2):
         for index in range(histograms.shape[1]):
             histograms[side, index] *= 0.0 if afresh else 1 - LEARNING_RATE
-    for i in range(len(lines)):
+    for i in range(first, len(lines), stride):
         if _on_outline(image, points[i], lines[i], step):
             for steps in range(NEAREST, FARTHEST + 1):
                 for side in range(2):
                     colour = image[_pixel(points[i], lines[i], (2 * side - 1) * steps * step)]
-                    histograms[side, _bin(colour, levels)] += 1.0
+                    histograms[side, _bin(colour, levels)] += stride
 
 
 @kernel_for([(image, _M, _M, int64, _M, _V) for image in IMAGE_TYPES])
@@ -98,7 +103,7 @@ def _place_outline(
     levels: np.ndarray,
 ) -> None:
     """From the mean and spread of the contour's distribution along each line."""
-    segments = scratch((PLACES + SEGMENTS - 1,))
+    segments = np.zeros(PLACES + SEGMENTS - 1)
     middle = (len(segments) - 1) / 2
     for i in range(len(lines)):
         point, line = points[i], lines[i]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lbc_pose.compiled import kernel, scratch
+from lbc_pose.compiled import kernel
 from lbc_pose.estimation.filter import motion
 from lbc_pose.estimation.filter.motion import CAMERA_RATE, SIZE, TURN, VELOCITY, VIEWPOINT
 from lbc_pose.estimation.integrity.protection import protect, viewpoint_gradient
@@ -102,7 +102,7 @@ def _propagate(
     later: np.ndarray,
 ) -> None:
     size, has_gyro = len(vector), not math.isnan(rate[0])
-    transition, driven = scratch((size, size)), scratch((size, size))
+    transition, driven = np.zeros((size, size)), np.zeros((size, size))
     if has_gyro:
         motion.take_inertia(matrix_of(rotation), vector, seconds, rate, rate_change, acceleration, transition)
         add_covariance(driven, transition, covariance)
@@ -126,15 +126,15 @@ def _correct(
     translation: np.ndarray,
     pose_covariance: np.ndarray,
 ) -> float:
-    innovation, jacobian, noise = scratch((6,)), scratch((6, len(vector))), scratch((6, 6))
+    innovation, jacobian, noise = np.zeros(6), np.zeros((6, len(vector))), np.zeros((6, 6))
     pose, turn = rigid_of(rotation, translation), matrix_of(state_rotation)
-    scattered = scratch((6, 6))
+    scattered = np.zeros((6, 6))
     for i in range(6):
         for j in range(6):
             scattered[i, j] = shake[SCATTER] * pose_covariance[i, j]
     motion.observe_pose(turn, vector, usual_spread, pose, scattered, innovation, jacobian, noise)
     log_density = kalman.update(vector, covariance, innovation, jacobian, noise, -1.0)[1]
-    expected, factor, solution = scratch((6, 6)), scratch((3, 3)), scratch((3,))
+    expected, factor, solution = np.zeros((6, 6)), np.zeros((3, 3)), np.zeros(3)
     add_covariance(expected, jacobian, covariance)
     for i in range(6):
         for j in range(6):
@@ -179,7 +179,7 @@ def publish(
     levels: np.ndarray,
 ) -> None:
     """Write `motion.outputs`, corrected by the laser, with the lasting errors in their covariance."""
-    jacobian, step, fused = scratch((motion.OUTPUTS, len(vector))), scratch((6,)), scratch((6, 6))
+    jacobian, step, fused = np.zeros((motion.OUTPUTS, len(vector))), np.zeros(6), np.zeros((6, 6))
     turn = matrix_of(state_rotation)
     pose = turn, motion.outputs(turn, vector, rates, jacobian)
     add_covariance(joint, jacobian, covariance)
@@ -193,7 +193,7 @@ def publish(
     stretch, velocity = norm(vector_at(translation, 0)) / distance, vector_at(vector, VELOCITY)
     put(rates, 0, scaled(vector_at(rates, 0), stretch))
     put(rates, 6, scaled(velocity, stretch))
-    by_pose = scratch((9, 6))
+    by_pose = np.zeros((9, 6))
     for axis in range(3):
         by_pose[axis, axis] = 1.0
         viewpoint_gradient(pose, axis, by_pose[6 + axis])

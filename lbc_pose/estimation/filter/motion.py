@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from lbc_pose.compiled import helper, scratch
+from lbc_pose.compiled import allocating_helper, helper
 from lbc_pose.geometry.pose import Rigid, viewpoint_of
 from lbc_pose.geometry.rotation import matrix_of_turn, turn_of_matrix
 from lbc_pose.geometry.small_matrices import add_covariance, add_product, factorise, inner
@@ -50,7 +50,7 @@ LONGEST_FRAME_SECONDS = 0.05
 GYRO_SIGMA = 0.005
 
 
-@helper
+@allocating_helper
 def advance(rotation: Matrix, vector: np.ndarray, seconds: float, transition: np.ndarray) -> Matrix:
     """Move `vector` on, and give the later rotation."""
     deck_rate = plus(vector_at(vector, DECK_RATE), vector_at(vector, DECK_ACCELERATION), 0.5 * seconds)
@@ -82,7 +82,7 @@ def advance(rotation: Matrix, vector: np.ndarray, seconds: float, transition: np
         transition[i, i] = math.exp(-abs(seconds) / BIAS_SECONDS)
     for i in range(SIZE, len(vector)):
         transition[i, i] = 1.0
-    linear = scratch((SIZE,))
+    linear = np.zeros(SIZE)
     for i in range(DECK_RATE, SIZE):
         linear[i] = inner(transition[i, :SIZE], vector)
     for i in range(DECK_RATE, SIZE):
@@ -158,7 +158,7 @@ def state_from_pose_step(pose: Rigid, axes: Matrix, jacobian: np.ndarray) -> Non
     put_block(jacobian, VIEWPOINT, 3, product(product(back, cross_matrix(pose[1])), from_axes), -1.0)
 
 
-@helper
+@allocating_helper
 def observe_pose(
     rotation: Matrix,
     vector: np.ndarray,
@@ -178,12 +178,12 @@ def observe_pose(
     sight = unit(pose[1])
     level = unit((sight[2], 0.0, -sight[0]))
     axes = sight, level, cross(sight, level)
-    to_axes, to_state = scratch((6, 6)), scratch((6, 6))
+    to_axes, to_state = np.zeros((6, 6)), np.zeros((6, 6))
     put_block(to_axes, 0, 0, axes, 1.0)
     put_block(to_axes, 3, 3, axes, 1.0)
     state_from_pose_step(pose, axes, to_state)
 
-    spread, white, lasting = scratch((6, 6)), scratch((6, 6)), scratch((6, 6))
+    spread, white, lasting = np.zeros((6, 6)), np.zeros((6, 6)), np.zeros((6, 6))
     add_covariance(spread, to_axes, covariance)
     add_covariance(white, to_state, spread)
     factorise(spread)

@@ -7,20 +7,21 @@ import math
 
 import numpy as np
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import allocating_helper, helper, kernel
 from lbc_pose.estimation.acquisition.residuals import add_normal_equations, regularise, robust_weight
 from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.estimation.fitting.lines import BRIGHTENING, DOUBT, FOUND, SIGMA, TOLERANCE
 from lbc_pose.geometry.pose import Rigid, put_rigid, rigid_of, step_pose
 from lbc_pose.geometry.small_matrices import factorise, inner, substitute
-from lbc_pose.geometry.vectors import IDENTITY, Vector, cross, plus, put, turned, vector_at
+from lbc_pose.geometry.vectors import IDENTITY, Vector, cross, plus, turned, vector_at
+from lbc_pose.ship.parts import PARTS
 from lbc_pose.ship.views import CROWDING, PAINT, PART, SHARING
 
 SHARED_NOISE = 0.5  # of a cue's sigma, again: what light, shade and fittings do to a whole edge
 # Columns of `misfits`, for each line: what the fit leaves, the line's weight, and the variance that it shares
 # with the others on its edge.
 RESIDUAL, WEIGHT, SHARED, MISFIT_SIZE = range(4)
-POSE_LENIENCIES, FULL_LENIENCIES = (1.5, 0.7), (1.0, 0.3, 0.0)
+POSE_LENIENCIES, FULL_LENIENCIES = (1.5, 0.7), (0.7, 0.0)
 
 
 @kernel
@@ -32,7 +33,7 @@ def adjust_pose(
     translation: np.ndarray,
 ) -> None:
     """Move the pose alone. `hold` is the camera's expected place in the ship frame, and its sigma."""
-    pose, step = rigid_of(rotation, translation), scratch((6,))
+    pose, step = rigid_of(rotation, translation), np.zeros(6)
     _fit_pose(lines, jacobian, hold, pose, 0.0, step)
     put_rigid(rotation, translation, step_pose(pose, step, 1.0))
 
@@ -58,7 +59,7 @@ def adjust_all(
     `prior` is the information that was there before this frame, and `pull` its gradient at a step of zero.
     """
     pose, count = rigid_of(rotation, translation), len(lines)
-    found, weights = scratch((count,)), scratch((count,))
+    found, weights = np.zeros(count), np.zeros(count)
     for i in range(count):
         found[i] = lines[i, FOUND]
         lines[i, SIGMA] *= sigmas[un.NOISE]
@@ -95,7 +96,7 @@ def adjust_all(
     put_rigid(rotation, translation, step_pose(pose, step, 1.0))
 
 
-@helper
+@allocating_helper
 def add_lines(
     information: np.ndarray,
     gradient: np.ndarray,
@@ -106,20 +107,24 @@ def add_lines(
 ) -> None:
     """The normal equations of all the unknowns, below the diagonal only."""
     add_normal_equations(information, gradient, found, jacobian[: un.OFFSETS], weights)
-    column = scratch((len(jacobian),))
+    column, sums = np.empty(len(jacobian)), np.zeros((PARTS, 3, len(jacobian)))
     for i in range(len(weights)):
-        if not weights[i]:
-            continue
-        for row in range(len(jacobian)):
-            column[row] = jacobian[row, i]
-        part = un.OFFSETS + 3 * int(points[i, PART])
+        if weights[i]:
+            part = int(points[i, PART])
+            for row in range(len(jacobian)):
+                column[row] = jacobian[row, i]
+            for axis in range(3):
+                weighted = weights[i] * column[un.OFFSETS + axis]
+                gradient[un.OFFSETS + 3 * part + axis] += weighted * found[i]
+                for row in range(np.uint64(len(jacobian))):
+                    sums[np.uint64(part), axis, row] += weighted * column[row]
+    for part in range(PARTS):
+        first = un.OFFSETS + 3 * part
         for axis in range(3):
-            weighted, sums = weights[i] * column[un.OFFSETS + axis], information[part + axis]
-            gradient[part + axis] += weighted * found[i]
             for row in range(un.OFFSETS):
-                sums[row] += weighted * column[row]
+                information[first + axis, row] += sums[part, axis, row]
             for other in range(axis + 1):
-                sums[part + other] += weighted * column[un.OFFSETS + other]
+                information[first + axis, first + other] += sums[part, axis, un.OFFSETS + other]
 
 
 @helper
@@ -140,33 +145,32 @@ def hold_viewpoint(
     information: np.ndarray, gradient: np.ndarray, pose: Rigid, viewpoint: Vector, sigma: float
 ) -> None:
     """The pose should put that viewpoint at the origin of the optical frame."""
-    arm, row = turned(pose[0], viewpoint), scratch((6,))
+    arm = turned(pose[0], viewpoint)
     miss = plus(arm, pose[1], 1.0)
     for axis in range(3):
-        put(row, 0, IDENTITY[axis])
-        put(row, 3, cross(arm, IDENTITY[axis]))
+        row = IDENTITY[axis] + cross(arm, IDENTITY[axis])
         for a in range(6):
             gradient[a] -= miss[axis] * row[a] / sigma**2
             for b in range(a + 1):
                 information[a, b] += row[a] * row[b] / sigma**2
 
 
-@helper
+@allocating_helper
 def _write_residuals(
     points: np.ndarray, found: np.ndarray, jacobian: np.ndarray, step: np.ndarray, misfits: np.ndarray
 ) -> None:
-    moves = scratch((len(found),))
+    moves = np.zeros(len(found))
     moved_by(points, jacobian, step, moves)
     for i in range(len(found)):
         misfits[i, RESIDUAL] = found[i] - moves[i]
 
 
-@helper
+@allocating_helper
 def _fit_pose(
     lines: np.ndarray, jacobian: np.ndarray, hold: np.ndarray, pose: Rigid, slack: float, step: np.ndarray
 ) -> None:
     """`slack` is what the other unknowns may add to every line, in pixels."""
-    found, weights, information = scratch((len(lines),)), scratch((len(lines),)), scratch((6, 6))
+    found, weights, information = np.zeros(len(lines)), np.zeros(len(lines)), np.zeros((6, 6))
     for leniency in POSE_LENIENCIES:
         for i in range(len(lines)):
             found[i] = lines[i, FOUND]

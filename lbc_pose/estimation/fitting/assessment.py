@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import allocating_helper, kernel
 from lbc_pose.estimation.cues.edges import reach_of
 from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.estimation.fitting.adjustment import RESIDUAL, SHARED, WEIGHT, moved_by
@@ -19,7 +19,7 @@ from lbc_pose.estimation.fitting.lines import (
     U,
     V,
 )
-from lbc_pose.geometry.small_matrices import factorise, inner, median, substitute, whiten
+from lbc_pose.geometry.small_matrices import factorise, inner, median, substitute, whiten, whiten_rows
 from lbc_pose.ship.parts import PARTS
 from lbc_pose.ship.views import SHARING
 
@@ -36,7 +36,7 @@ FAULT_SIGMAS = 8.0  # a part that is out of place, in the sigmas of its usual of
 def count_support(lines: np.ndarray, misfits: np.ndarray) -> tuple[float, float, float]:
     """A `Fit`'s support, merit and misfit."""
     looked = in_place = merit = 0.0
-    found, noisy, misses = 0, 0, scratch((2, len(lines)))
+    found, noisy, misses = 0, 0, np.zeros((2, len(lines)))
     for i in range(len(lines)):
         looked += lines[i, LOOKED]
         if lines[i, SIGMA] < math.inf:
@@ -57,7 +57,7 @@ def count_support(lines: np.ndarray, misfits: np.ndarray) -> tuple[float, float,
 @kernel
 def median_residual(lines: np.ndarray, misfits: np.ndarray) -> float:
     """In pixels, of the lines that found an edge."""
-    found, sizes = 0, scratch((len(lines),))
+    found, sizes = 0, np.zeros(len(lines))
     for i in range(len(lines)):
         if lines[i, SIGMA] < math.inf:
             sizes[found], found = abs(misfits[i, RESIDUAL]), found + 1
@@ -101,49 +101,50 @@ def spread_errors(
 
     `changing` gets the share of the pose's covariance that is new in each frame or view.
     """
-    gains, noise = scratch((6, len(lines))), scratch((len(lines),))
+    gains, noises = np.empty((6, len(lines))), np.zeros(len(lines))
     for axis in range(6):
         by_pose[axis, axis] = 1.0
         substitute(factor, by_pose[axis])
         moved_by(points, jacobian, by_pose[axis], gains[axis])
     for i in range(len(lines)):
         if misfits[i, WEIGHT]:
-            noise[i] = misfits[i, WEIGHT] ** 2 * (
+            noises[i] = misfits[i, WEIGHT] ** 2 * (
                 lines[i, SIGMA] ** 2 + points[i, SHARING] * (misfits[i, SHARED] + lines[i, DOUBT])
             )
     for a in range(6):
-        for b in range(6):
-            changing[a, b] = inner(by_pose[a, un.GLOW : un.LASTING], by_pose[b, un.GLOW : un.LASTING])
+        for b in range(a + 1):
+            total = inner(by_pose[a, un.GLOW : un.LASTING], by_pose[b, un.GLOW : un.LASTING])
             for i in range(len(lines)):
-                changing[a, b] += gains[a, i] * gains[b, i] * noise[i]
-    white = scratch((3, un.UNKNOWNS))
-    for unknown in range(un.WOBBLE, un.BEND):
-        variances[unknown] = _unit_whitened(factor, unknown, white[0])
+                total += gains[a, i] * gains[b, i] * noises[i]
+            changing[a, b] = changing[b, a] = total
+    _whitened_units(factor, un.WOBBLE, un.BEND, variances)
+    white = _whitened_units(factor, un.OFFSETS, un.UNKNOWNS, variances)
     for part in range(PARTS):
-        first = un.OFFSETS + 3 * part
-        for axis in range(3):
-            variances[first + axis] = _unit_whitened(factor, first + axis, white[axis])
+        first, own = un.OFFSETS + 3 * part, white[3 * part : 3 * part + 3]
         _allow_fault(
-            white, by_pose[:, first : first + 3], solution[first : first + 3], roughness, part_faults[part]
+            own, by_pose[:, first : first + 3], solution[first : first + 3], roughness, part_faults[part]
         )
 
 
-@helper
-def _unit_whitened(factor: np.ndarray, unknown: int, white: np.ndarray) -> float:
-    """Inner products of these vectors are covariances. Gives the unknown's own variance."""
-    white[:] = 0.0
-    white[unknown] = 1.0
-    whiten(factor, white, unknown)
-    return inner(white, white)
+@allocating_helper
+def _whitened_units(factor: np.ndarray, first: int, stop: int, variances: np.ndarray) -> np.ndarray:
+    """A row for each of these unknowns, whose inner products are covariances. Writes their `variances`."""
+    white = np.zeros((stop - first, un.UNKNOWNS))
+    for row in range(stop - first):
+        white[row, first + row] = 1.0
+    whiten_rows(factor, white, first)
+    for row in range(stop - first):
+        variances[first + row] = inner(white[row], white[row])
+    return white
 
 
-@helper
+@allocating_helper
 def _allow_fault(
     white: np.ndarray, by_pose: np.ndarray, offset: np.ndarray, roughness: float, fault: np.ndarray
 ) -> None:
     """How the solution changes when one part's prior is widened to FAULT_SIGMAS: a downdate of rank three."""
     dropped = 1 / roughness**2 - 1 / (roughness**2 + FAULT_SIGMAS**2)
-    rest, whitened = scratch((3, 3)), scratch((7, 3))
+    rest, whitened = np.zeros((3, 3)), np.zeros((7, 3))
     for a in range(3):
         for b in range(a + 1):
             rest[a, b] = (a == b) / dropped - inner(white[a], white[b])

@@ -93,7 +93,7 @@ class Fitter:
         return pose
 
     def fit(self, frame: Frame, view: View, start: Start, trust_paint: bool) -> Fit:
-        pose, model = self.approach(frame, view, start, trust_paint, view.step), self._model
+        pose, model = self.approach(frame, view, start, trust_paint, 2 * view.step), self._model
         search, jacobian = self.project(frame, view, pose, start.twist, None, view.step, trust_paint)
         _expect(search, start)
         decoys = search.lines[:DECOYS].copy()
@@ -131,7 +131,7 @@ class Fitter:
     ) -> tuple[Search, np.ndarray]:
         """The lines of the first `count` points, or of all for the final pass, and their Jacobian."""
         camera, model, rows = frame.camera, self._model, len(view.points) if count is None else count
-        lines, jacobian = np.empty((rows, LINE_SIZE)), np.empty((JACOBIAN_ROWS, rows))
+        lines, jacobian = np.empty((rows, LINE_SIZE)), np.empty((JACOBIAN_ROWS if count is None else 6, rows))
         project_lines(
             *(
                 view.points,

@@ -8,7 +8,19 @@ from lbc_pose.compiled import helper, kernel
 from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.geometry.camera import CX, CY, project_point
 from lbc_pose.geometry.pose import rigid_of
-from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, scaled, turned, turned_back, vector_at
+from lbc_pose.geometry.vectors import (
+    Vector,
+    cross,
+    dot,
+    norm,
+    plus,
+    put,
+    row_vector,
+    scaled,
+    turned,
+    turned_back,
+    vector_at,
+)
 from lbc_pose.ship.views import OUTWARD, PAINT, PART, POSITION, SURVEYED, TANGENT
 
 # Columns of a line, in pixels. `project_lines` writes the first: the expected pixel (NaN if there is none),
@@ -42,58 +54,64 @@ def project_lines(
 ) -> None:
     """Fill `lines` from as many of the first points, moved by the `guess` at the lasting unknowns.
 
-    `jacobian` has a column for each line: how far each unknown moves it along its normal.
+    `jacobian` has a column for each line: how far each unknown moves it along its normal. A fit of the pose
+    alone needs only its first six rows.
     """
     turn, shift = rigid_of(rotation, translation)
     width, height = size
+    column, length, corner = np.zeros(JACOBIAN_ROWS), sigmas[un.LENGTH], math.hypot(width, height) / 2
+    focal, centre, readout = sigmas[un.FOCAL_SIGMA], sigmas[un.CENTRE_SIGMA], sigmas[un.READOUT_SIGMA]
+    distortion, likeness = sigmas[un.DISTORTION_SIGMA] / corner**3, un.ship_likeness(length)
+    lines[:] = 0.0
     for i in range(len(lines)):
-        place = vector_at(points[i], POSITION)
+        place, tangent = row_vector(points, i, POSITION), row_vector(points, i, TANGENT)
         arm = turned(turn, place)
         point = plus(arm, shift, 1.0)
-        u, v, nu, nv, by_shift = _line(lens, point, turned(turn, vector_at(points[i], TANGENT)))
-        line, column = lines[i], jacobian[:, i]
-        line[:] = 0.0
-        line[SIGMA] = math.inf
+        u, v, nu, nv, by_shift = _line(lens, point, turned(turn, tangent))
+        lines[i, SIGMA] = math.inf
         if not (-width < u < 2 * width and -height < v < 2 * height and abs(nu) <= 2):
-            line[U], line[NORMAL_U] = math.nan, 1.0
-            column[:] = 0.0
+            lines[i, U], lines[i, NORMAL_U] = math.nan, 1.0
+            for row in range(len(jacobian)):
+                jacobian[row, i] = 0.0
             continue
         by_turn = cross(arm, by_shift)
         down = (v - (height - 1) / 2) / height
         across, below = u - lens[CX], v - lens[CY]
         outward = nu * across + nv * below
-        corner = (width**2 + height**2) / 4
         flow = dot(by_shift, vector_at(twist, 0)) + dot(by_turn, vector_at(twist, 3))
-        column[un.FOCAL] = sigmas[un.FOCAL_SIGMA] * outward
-        column[un.CENTRE], column[un.CENTRE + 1] = sigmas[un.CENTRE_SIGMA] * nu, sigmas[un.CENTRE_SIGMA] * nv
-        column[un.DISTORTION] = sigmas[un.DISTORTION_SIGMA] * outward * (across**2 + below**2) / corner**1.5
-        column[un.READOUT] = sigmas[un.READOUT_SIGMA] * flow * down
-        _put_wobble(column, sigmas[un.WOBBLE_SIGMA], nu, nv, down)
+        column[un.FOCAL], column[un.CENTRE], column[un.CENTRE + 1] = focal * outward, centre * nu, centre * nv
+        column[un.DISTORTION] = distortion * outward * (across**2 + below**2)
+        column[un.READOUT] = readout * flow * down
+        if len(jacobian) > un.WOBBLE:
+            _put_wobble(column, sigmas[un.WOBBLE_SIGMA], nu, nv, down)
 
         by_place = scaled(turned_back(turn, by_shift), un.shape_tolerance(place, sigmas))
-        per_metre = norm(by_shift) * un.ship_likeness(sigmas[un.LENGTH])
-        tolerance = math.hypot(norm(by_place), 0.0 if points[i, PAINT] else un.FITTING_SIGMA * per_metre)
+        per_metre = norm(by_shift) * likeness
+        fittings = 0.0 if points[i, PAINT] else un.FITTING_SIGMA * per_metre
+        tolerance = math.sqrt(dot(by_place, by_place) + fittings**2)
         if points[i, SURVEYED]:
-            least = NEAR_SHARE * tolerance / (1 + norm(point) / sigmas[un.LENGTH])
+            least = NEAR_SHARE * tolerance / (1 + norm(point) / length)
             surveyed = max(points[i, SURVEYED] * norm(by_shift), least)
             left = (surveyed / max(tolerance, surveyed)) ** 2  # what a survey leaves is mostly a line's own
             by_place, tolerance = scaled(by_place, left), surveyed
             per_metre *= left
         swelling = un.RIM_SIGMA * per_metre * points[i, OUTWARD]
         column[un.RIM], column[un.RIM + 1] = swelling * nu * nu, swelling * nv * nv
-        lever = un.BEND_SHARE / math.sqrt(dot(place, place) + (un.BEND_LENGTHS * sigmas[un.LENGTH]) ** 2)
-        moved, part = 0.0, un.OFFSETS + 3 * int(points[i, PART])
-        for axis in range(3):
-            column[axis], column[3 + axis] = by_shift[axis], by_turn[axis]
-            column[un.BEND + axis] = un.WHOLE_SHARE * by_place[axis]
-            for along in range(3):
-                column[un.BEND + 3 + 3 * along + axis] = lever * place[along] * by_place[axis]
-            column[un.OFFSETS + axis] = un.PART_SHARE * by_place[axis]
-            moved += column[un.OFFSETS + axis] * guess[part + axis]
+        lever = un.BEND_SHARE / math.sqrt(dot(place, place) + (un.BEND_LENGTHS * length) ** 2)
+        put(column, 0, by_shift)
+        put(column, 3, by_turn)
+        put(column, un.BEND, scaled(by_place, un.WHOLE_SHARE))
+        put(column, un.BEND + 3, scaled(by_place, lever * place[0]))
+        put(column, un.BEND + 6, scaled(by_place, lever * place[1]))
+        put(column, un.BEND + 9, scaled(by_place, lever * place[2]))
+        put(column, un.OFFSETS, scaled(by_place, un.PART_SHARE))
+        moved = dot(vector_at(column, un.OFFSETS), vector_at(guess, un.OFFSETS + 3 * int(points[i, PART])))
         for row in range(un.LASTING, un.OFFSETS):
             moved += column[row] * guess[row]
-        line[U], line[V], line[NORMAL_U], line[NORMAL_V] = u + moved * nu, v + moved * nv, nu, nv
-        line[TOLERANCE] = roughness * tolerance
+        for row in range(len(jacobian)):
+            jacobian[row, i] = column[row]
+        lines[i, U], lines[i, V] = u + moved * nu, v + moved * nv
+        lines[i, NORMAL_U], lines[i, NORMAL_V], lines[i, TOLERANCE] = nu, nv, roughness * tolerance
 
 
 @helper

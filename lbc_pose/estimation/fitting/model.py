@@ -5,7 +5,7 @@ It outlives any track. Frames from one place repeat their errors, so each counts
 
 import numpy as np
 
-from lbc_pose.compiled import kernel, scratch
+from lbc_pose.compiled import kernel
 from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.estimation.fitting.assessment import USUAL_MISFIT
 from lbc_pose.geometry.camera import Camera
@@ -99,7 +99,7 @@ def _learn_sizes(
     solution: np.ndarray, variances: np.ndarray, roughness: float, sums: np.ndarray, sigmas: np.ndarray
 ) -> float:
     """MacKay's update of a prior's variance: the sum of squares over the number of unknowns observed."""
-    wobble, sizes = sigmas[un.WOBBLE_SIGMA], scratch((2,))
+    wobble, sizes = sigmas[un.WOBBLE_SIGMA], np.zeros(2)
     for row, (first, stop, unit, prior) in enumerate(
         ((un.WOBBLE, un.LASTING, wobble, 1.0), (un.OFFSETS, un.UNKNOWNS, 1.0, roughness**2))
     ):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import float64
 
-from lbc_pose.compiled import helper, kernel_for, scratch
+from lbc_pose.compiled import helper, kernel_for
 from lbc_pose.estimation.fitting.lines import NORMAL_U, NORMAL_V, U, V
 from lbc_pose.perception.pixels import IMAGE_TYPES, sample_brightness
 
@@ -26,7 +26,7 @@ def find_shift(image: np.ndarray, lines: np.ndarray, cell: float) -> tuple[float
     Only directions count, not sign or strength, so paint and light do not matter.
     """
     height, width = image.shape[:2]
-    inside = scratch((len(lines),), np.bool_)
+    inside = np.zeros(len(lines), np.bool_)
     left, top, right, bottom = math.inf, math.inf, -math.inf, -math.inf
     for i in range(len(lines)):
         u, v = lines[i, U], lines[i, V]
@@ -37,11 +37,11 @@ def find_shift(image: np.ndarray, lines: np.ndarray, cell: float) -> tuple[float
         return 0.0, 0.0
     cell = max(cell, (right - left) / MAX_CELLS, (bottom - top) / MAX_CELLS)
     rows, columns = int((bottom - top) / cell) + SPAN + 2, int((right - left) / cell) + SPAN + 2
-    patch = scratch((rows + 1, columns + 1), np.float32)
+    patch = np.zeros((rows + 1, columns + 1), np.float32)
     sample_brightness(image, left - (REACH + 0.5) * cell, top - (REACH + 0.5) * cell, cell, 2, patch)
 
     # Gradients as doubled angles, which makes opposite ones equal.
-    cosines, sines, powers = scratch((3, rows, columns), np.float32)
+    cosines, sines, powers = np.zeros((3, rows, columns), np.float32)
     typical = np.float32(0)
     for y in range(rows):
         upper, lower, cosine, sine, power = patch[y], patch[y + 1], cosines[y], sines[y], powers[y]
@@ -58,7 +58,7 @@ def find_shift(image: np.ndarray, lines: np.ndarray, cell: float) -> tuple[float
             cosine[x] *= scale
             sine[x] *= scale
 
-    votes = scratch((SPAN, SPAN), np.float32)
+    votes = np.zeros((SPAN, SPAN), np.float32)
     for i in range(len(lines)):
         if not inside[i]:
             continue

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import float64
 
-from lbc_pose.compiled import helper, kernel_for, scratch
+from lbc_pose.compiled import helper, kernel_for
 from lbc_pose.estimation.cues.cue import Search
 from lbc_pose.estimation.fitting.lines import CONTRAST, FOUND, NORMAL_U, NORMAL_V, U, V
 from lbc_pose.estimation.states import Cause, Objection
@@ -94,19 +94,24 @@ class FrameCheck:
 
 
 @helper
+def _sum_of(image: np.ndarray, left: int, top: int, width: int, height: int) -> float:
+    total = 0
+    for y in range(top, top + height):
+        for x in range(left, left + width):
+            pixel = image[np.uint64(y), np.uint64(x)]
+            total += np.int64(pixel[0]) + pixel[1] + pixel[2] if len(pixel) == 3 else np.int64(pixel[0])
+    return float(total)
+
+
+@helper
 def _level(image: np.ndarray, column: int, row: int) -> float:
-    total = 0.0
-    for y in range(row - 1, row + 2):
-        for x in range(column - 1, column + 2):
-            for level in image[y, x]:
-                total += level
-    return total
+    return _sum_of(image, column - 1, row - 1, 3, 3)
 
 
 @kernel_for([(image, float64[:, ::1], float64[:, ::1]) for image in IMAGE_TYPES])
 def _choose_witnesses(image: np.ndarray, lines: np.ndarray, witnesses: np.ndarray) -> int:
     """The stronger half of the edges, which noise and compression change least."""
-    count, contrasts = 0, scratch((len(lines),))
+    count, contrasts = 0, np.zeros(len(lines))
     for i in range(len(lines)):
         contrasts[i] = lines[i, CONTRAST]
     usual = median(contrasts)
@@ -117,8 +122,12 @@ def _choose_witnesses(image: np.ndarray, lines: np.ndarray, witnesses: np.ndarra
             if 2 <= x < image.shape[1] - 2 and 2 <= y < image.shape[0] - 2:
                 witness = witnesses[count]
                 witness[COLUMN], witness[ROW], witness[LEVEL] = x, y, _level(image, x, y)
-                witness[SLOPE_U] = (_level(image, x + 1, y) - _level(image, x - 1, y)) / 2
-                witness[SLOPE_V] = (_level(image, x, y + 1) - _level(image, x, y - 1)) / 2
+                witness[SLOPE_U] = (
+                    _sum_of(image, x + 1, y - 1, 2, 3) - _sum_of(image, x - 2, y - 1, 2, 3)
+                ) / 2
+                witness[SLOPE_V] = (
+                    _sum_of(image, x - 1, y + 1, 3, 2) - _sum_of(image, x - 1, y - 2, 3, 2)
+                ) / 2
                 count += bool(witness[SLOPE_U] or witness[SLOPE_V])
     return count
 
@@ -127,11 +136,11 @@ def _choose_witnesses(image: np.ndarray, lines: np.ndarray, witnesses: np.ndarra
 def _motion(image: np.ndarray, witnesses: np.ndarray) -> tuple[float, bool]:
     """The pixels by which a shift and a zoom have moved the witnesses, and whether that may be none."""
     count = len(witnesses)
-    changes, sizes, slopes = scratch((count,)), scratch((count,)), scratch((count,))
+    changes, sizes, slopes = np.zeros(count), np.zeros(count), np.zeros(count)
     middle_u = middle_v = 0.0
     for i in range(count):
         witness = witnesses[i]
-        slopes[i] = math.hypot(witness[SLOPE_U], witness[SLOPE_V])
+        slopes[i] = math.sqrt(witness[SLOPE_U] ** 2 + witness[SLOPE_V] ** 2)
         change = _level(image, int(witness[COLUMN]), int(witness[ROW])) - witness[LEVEL]
         changes[i] = min(max(change, -SATURATION_PX * slopes[i]), SATURATION_PX * slopes[i])
         sizes[i] = abs(changes[i])
@@ -139,7 +148,7 @@ def _motion(image: np.ndarray, witnesses: np.ndarray) -> tuple[float, bool]:
     usual_change, usual_slope = median(sizes), median(slopes)
     if usual_change > SATURATION_PX / 3 * usual_slope:
         return usual_change / usual_slope, False
-    information, gradient, row, power = scratch((3, 3)), scratch((3,)), scratch((3,)), 0.0
+    information, gradient, row, power = np.zeros((3, 3)), np.zeros(3), np.zeros(3), 0.0
     for i in range(count):
         witness, weight = witnesses[i], 1 / (1 + (slopes[i] / usual_slope) ** 2)  # or an overlay would rule
         row[0], row[1] = witness[SLOPE_U], witness[SLOPE_V]

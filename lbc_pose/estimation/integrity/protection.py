@@ -11,7 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lbc_pose.compiled import helper, scratch
+from lbc_pose.compiled import allocating_helper, helper
 from lbc_pose.estimation.results import Protection
 from lbc_pose.estimation.sensors import kalman
 from lbc_pose.estimation.states import Cause, Objection
@@ -65,7 +65,7 @@ class AlertLimits:
         return None
 
 
-@helper
+@allocating_helper
 def protect(
     pose: Rigid,
     changing: np.ndarray,
@@ -78,7 +78,7 @@ def protect(
     levels: np.ndarray,
 ) -> None:
     """Write the `step` by which the laser corrects the pose, the lasting covariance then, and the levels."""
-    other, spread = scratch((6,)), scratch((6, 6))
+    other, spread = np.zeros(6), np.zeros((6, 6))
     _copy(lasting, fused)
     _hear_laser(pose, laser, step, fused)
     _raise_levels(pose, step, step, changing, fused, risks[0], levels)
@@ -113,11 +113,11 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
             target[a, b] = source[a, b]
 
 
-@helper
+@allocating_helper
 def _hear_laser(pose: Rigid, laser: tuple[float, float], step: np.ndarray, covariance: np.ndarray) -> None:
     excess, information = laser
     if information > 0:
-        innovation, jacobian, noise = scratch((1,)), scratch((1, 6)), scratch((1, 1))
+        innovation, jacobian, noise = np.zeros(1), np.zeros((1, 6)), np.zeros((1, 1))
         by_shift = scaled(pose[1], 1 / dot(pose[1], pose[1]))
         put(jacobian[0], 0, by_shift)
         innovation[0], noise[0, 0] = excess - dot(by_shift, vector_at(step, 0)), 1 / information
@@ -132,7 +132,7 @@ def viewpoint_gradient(pose: Rigid, axis: int, gradient: np.ndarray) -> None:
     put(gradient, 3, cross(pose[1], along))
 
 
-@helper
+@allocating_helper
 def _raise_levels(
     pose: Rigid,
     ours: np.ndarray,
@@ -142,7 +142,7 @@ def _raise_levels(
     risk: np.ndarray,
     levels: np.ndarray,
 ) -> None:
-    apart, total, gradient = scratch((6,)), scratch((6, 6)), scratch((6,))
+    apart, total, gradient = np.zeros(6), np.zeros((6, 6)), np.zeros(6)
     for a in range(6):
         apart[a] = other[a] - ours[a]
         for b in range(6):

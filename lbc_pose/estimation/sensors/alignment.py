@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import allocating_helper, helper, kernel
 from lbc_pose.estimation.sensors import kalman
 from lbc_pose.estimation.sensors.laser import right_of
-from lbc_pose.geometry.pose import rigid_of
+from lbc_pose.geometry.pose import Pose, rigid_of
+from lbc_pose.geometry.small_matrices import variance_along
 from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, turned_back, unit, vector_at
 from lbc_pose.measurements import Laser
 from lbc_pose.ship.model import Ship
@@ -33,6 +34,7 @@ CLUTTER_HEIGHT, CLUTTER_LENGTHS = 1.0, 0.04  # how far it stands off: in metres,
 LASTING = 2.0  # errors of pose and shape last over several returns, so each counts for this much less
 TILT_SIGMA, RANGE_SIGMA = 0.03, 0.0015  # of the return's distance from the spot; of one frame's range
 NEGLIGIBLE = 10.0  # the log of the ratio of weights at which a filter is left out
+SLIGHT, CLEAR_RATIO = 4.0, 10.0
 
 
 class Bank(NamedTuple):
@@ -60,7 +62,9 @@ class Alignment:
     def __init__(
         self, ship: Ship, laser: Laser, direction_sigma: float, clock_sigma: float, shape: float
     ) -> None:
-        self._ship, self._laser, self._shape = ship, laser, shape
+        self._surface = ship.rays.tree, ship.mesh.normals, ship.waterline_z
+        self._beam = np.asarray(laser.origin, float), np.asarray(laser.direction, float)
+        self._ship_length, self._shape, self._sigma = ship.length, shape, float(laser.sigma)
         self._usual = np.array([direction_sigma, direction_sigma, clock_sigma, laser.sigma, SCALE_SIGMA])
         wide = np.maximum([WIDE_DIRECTION, WIDE_DIRECTION, WIDE_CLOCK, 0, 0], self._usual)
         self._ours = Bank.spread(
@@ -95,6 +99,10 @@ class Alignment:
             else (0.0, 0.0)
         )
 
+    def expected(self, pose: Pose) -> float:
+        """The range along the beam as calibrated; infinite if that misses the ship."""
+        return _range_as_calibrated(*self._surface, *self._beam, pose.rotation, pose.translation)
+
     def loosen(self, variance: float) -> None:
         """The camera's error of range changes with the view."""
         self._ours.covariances[:, SCALE, SCALE] += variance
@@ -107,21 +115,40 @@ class Alignment:
 
         `poses` are `PoseHistory.around` the return. `shake` is the pointing's error between frames.
         """
-        ship, laser = self._ship, self._laser
         given = (
-            *(ship.rays.tree, ship.mesh.normals, ship.waterline_z, ship.length, self._shape),
-            *(np.asarray(laser.origin, float), np.asarray(laser.direction, float), float(laser.sigma)),
+            *(*self._surface, self._ship_length, self._shape, *self._beam, self._sigma),
             *(float(measured), *poses, range_rate, shake, learn),
         )
-        ratio, self.residual = _weigh(*given, False, *self._ours)
+        # Filters can only add to the ratio, so a test needs the slight ones only if the rest fall short.
+        ratio, self.residual = _weigh(*given, False, NEGLIGIBLE if learn else SLIGHT, *self._ours)
+        if not learn and ratio < CLEAR_RATIO:
+            ratio, self.residual = _weigh(*given, False, NEGLIGIBLE, *self._ours)
         if learn:
             self._log_weight, other = _moments(*self._ours, self.estimate), np.empty((SIZE, 2))
             self.knocked = 1 - float(np.exp(self._ours.log_weights[:USUAL_FILTERS] - self._log_weight).sum())
-            _weigh(*given, True, *self._others)
+            _weigh(*given, True, NEGLIGIBLE, *self._others)
             likelier = _moments(*self._others, other) > self._log_weight - ACQUITTAL * bool(self.other_size)
             size = other.item(SCALE, 0)
             self.other_size = size if likelier and abs(size) > SAME_SIZE else 0.0
         return ratio
+
+
+@kernel
+def _range_as_calibrated(
+    tree: Tree,
+    normals: np.ndarray,
+    waterline_z: float,
+    origin: np.ndarray,
+    direction: np.ndarray,
+    rotation: np.ndarray,
+    translation: np.ndarray,
+) -> float:
+    turn, shift = rigid_of(rotation, translation)
+    start, beam = (
+        turned_back(turn, plus(vector_at(origin, 0), shift, -1.0)),
+        turned_back(turn, vector_at(direction, 0)),
+    )
+    return range_to_surface(tree, normals, waterline_z, start, beam, (beam, beam))[0]
 
 
 @helper
@@ -165,6 +192,7 @@ def _weigh(
     shake: float,
     learn: bool,
     resized: bool,
+    negligible: float,
     means: np.ndarray,
     covariances: np.ndarray,
     log_weights: np.ndarray,
@@ -176,14 +204,15 @@ def _weigh(
     anything = 1 / (2 * distance + ship_length)  # the density of a return that is not the ship's
     aboard = abs(measured - distance) < ship_length
     stray = (1 - FROM_SHIP) / FROM_SHIP * anything + aboard * FROM_ELSEWHERE / ship_length
-    innovation, jacobian, noise = scratch((1,)), scratch((1, SIZE)), scratch((1, 1))
+    innovation, jacobian, noise = np.zeros(1), np.zeros((1, SIZE)), np.zeros((1, 1))
     best, total, explained, on_ship, missed = -math.inf, 0.0, 0.0, 0.0, 0.0
     for log_weight in log_weights:
         best = max(best, log_weight)
     for h in range(len(means)):
         mean, likelihood = means[h], 0.0
-        if log_weights[h] < best - NEGLIGIBLE:
-            log_weights[h] = best - NEGLIGIBLE - 0.01 if learn else log_weights[h]
+        if log_weights[h] < best - negligible:
+            total += math.exp(log_weights[h] - best) if log_weights[h] >= best - NEGLIGIBLE else 0.0
+            log_weights[h] = best - negligible - 0.01 if learn else log_weights[h]
             continue
         time = min(max(mean[CLOCK], times[0]), times[-1])
         later = min(max(np.searchsorted(times, time), 1), len(times) - 1)
@@ -213,11 +242,11 @@ def _weigh(
                 + (RANGE_SIGMA * distance) ** 2
             )
             short = max(CLUTTER_HEIGHT * abs(grazing), CLUTTER_LENGTHS * ship_length)
-            surface, clutter = _densities(mean, covariances[h], innovation, jacobian, noise, short)
+            surface, clutter = _densities(covariances[h], innovation, jacobian, noise, short)
             likelihood = surface + clutter
-            if learn:
-                share = surface / (likelihood + stray)
-                _update_in_part(mean, covariances[h], innovation, jacobian, noise, share)
+            believed = surface / (likelihood + stray)
+            if learn and believed > 1e-4:
+                _update_in_part(mean, covariances[h], innovation, jacobian, noise, believed)
         weight = math.exp(log_weights[h] - best)
         # A filter that has had to change the range by much explains the return, but not as the camera does.
         total, explained = total + weight, explained + weight * likelihood * (abs(mean[SCALE]) < SAME_SIZE)
@@ -230,7 +259,6 @@ def _weigh(
 
 @helper
 def _densities(
-    mean: np.ndarray,
     covariance: np.ndarray,
     innovation: np.ndarray,
     jacobian: np.ndarray,
@@ -238,13 +266,14 @@ def _densities(
     short: float,
 ) -> tuple[float, float]:
     """Of a return from the mesh's surface, and from clutter, which only ever shortens a range."""
-    chi_square, log_density = kalman.update(mean, covariance, innovation, jacobian, noise, -1.0)
-    before = 0.5 * math.erfc(math.copysign(math.sqrt(chi_square / 2), innovation[0]))
+    sigma = math.sqrt(noise[0, 0] + variance_along(jacobian[0], covariance))
+    density = math.exp(-0.5 * (innovation[0] / sigma) ** 2) / (sigma * math.sqrt(2 * math.pi))
+    before = 0.5 * math.erfc(innovation[0] / (sigma * math.sqrt(2)))
     clutter = before * math.exp(min(innovation[0], 0.0) / short) / short
-    return (1 - FROM_CLUTTER - FROM_ELSEWHERE) * math.exp(log_density), FROM_CLUTTER * clutter
+    return (1 - FROM_CLUTTER - FROM_ELSEWHERE) * density, FROM_CLUTTER * clutter
 
 
-@helper
+@allocating_helper
 def _update_in_part(
     mean: np.ndarray,
     covariance: np.ndarray,
@@ -254,7 +283,7 @@ def _update_in_part(
     share: float,
 ) -> None:
     """The mean and covariance of a mixture: updated with probability `share`, and else as they were."""
-    step, updated = scratch((SIZE,)), scratch((SIZE, SIZE))
+    step, updated = np.zeros(SIZE), np.zeros((SIZE, SIZE))
     for a in range(SIZE):
         for b in range(SIZE):
             updated[a, b] = covariance[a, b]
@@ -270,7 +299,7 @@ def _moments(
     means: np.ndarray, covariances: np.ndarray, log_weights: np.ndarray, estimate: np.ndarray
 ) -> float:
     """Also gives the log of the bank's whole weight."""
-    best, total, sums = -math.inf, 0.0, scratch((2, SIZE))
+    best, total, sums = -math.inf, 0.0, np.zeros((2, SIZE))
     for log_weight in log_weights:
         best = max(best, log_weight)
     for h in range(len(means)):

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from lbc_pose.compiled import helper, scratch
+from lbc_pose.compiled import allocating_helper
 from lbc_pose.geometry.small_matrices import add_product, factorise, inner, whiten
 
 
-@helper
+@allocating_helper
 def update(
     state: np.ndarray,
     covariance: np.ndarray,
@@ -22,7 +22,7 @@ def update(
     Gives that chi-square, and the log of the innovation's probability density.
     """
     measured, size = jacobian.shape
-    gains, spread, white = scratch((measured, size)), scratch((measured, measured)), scratch((measured,))
+    gains, spread, white = np.zeros((measured, size)), np.zeros((measured, measured)), np.zeros(measured)
     add_product(gains, jacobian, covariance)
     for i in range(measured):
         white[i] = innovation[i]

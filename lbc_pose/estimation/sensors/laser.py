@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lbc_pose.compiled import helper, kernel, scratch
+from lbc_pose.compiled import allocating_helper, helper, kernel
 from lbc_pose.estimation.results import RangeFix
 from lbc_pose.geometry.pose import Pose, rigid_of
 from lbc_pose.geometry.small_matrices import variance_along
@@ -71,9 +71,9 @@ def _range_gradient(arm: Vector, normal: Vector, direction: Vector) -> tuple[Vec
     return by_shift, cross(arm, by_shift)
 
 
-@helper
+@allocating_helper
 def _variance(by_shift: Vector, by_turn: Vector, covariance: np.ndarray) -> float:
-    jacobian = scratch((6,))
+    jacobian = np.zeros(6)
     put(jacobian, 0, by_shift)
     put(jacobian, 3, by_turn)
     return max(variance_along(jacobian, covariance), 0.0)

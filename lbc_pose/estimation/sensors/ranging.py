@@ -10,6 +10,7 @@ from statistics import median
 
 import numpy as np
 
+from lbc_pose.compiled import kernel
 from lbc_pose.estimation.fitting.unknowns import ModelSettings
 from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, Alignment
 from lbc_pose.estimation.states import Cause, Objection
@@ -75,13 +76,12 @@ class Ranging:
         return excess, information / (1 + information * (CLUTTER * self._ship.length / self._distance) ** 2)
 
     @property
-    def pointing_variance(self) -> float:
-        """Of the optical axis. If the beam is far from its pixel, the image's centre may be at fault."""
-        return max(self.alignment.knocked, 0.0) * WIDE_DIRECTION**2 / 2
-
-    @property
     def has_seen_ship(self) -> bool:
         return self._established or self._evidence > 0
+
+    def doubt_pointing(self, pose: Pose, covariance: np.ndarray) -> None:
+        """If the beam is far from its pixel, the image's centre may be at fault."""
+        _add_pointing(covariance, pose.translation, max(self.alignment.knocked, 0.0) * WIDE_DIRECTION**2 / 2)
 
     def restart(self, keep_doubt: bool) -> None:
         """A new track may be of another ship, so the laser must vouch again."""
@@ -113,7 +113,7 @@ class Ranging:
         seconds, self._stamp_ns = min(abs(course.stamp_ns - self._stamp_ns) / NS_PER_S, 0.1), course.stamp_ns
         self._distance, self.residual = course.pose.distance, math.nan
         self.alignment.loosen(VIEW_DRIFT**2 * novelty + variance * seconds / WANDER_S)
-        expected = self._expected(course.pose)
+        expected = self.alignment.expected(course.pose)
         if expected < self._laser.max_range:
             self._aside_s, self._blind_s = 0.0, self._blind_s + seconds
         else:
@@ -187,12 +187,13 @@ class Ranging:
 
     def _is_from_sea(self, measured: float, pose: Pose, expected: float) -> bool:
         """A steep beam that just misses the deck's edge reads the sea, which would pass for a larger ship."""
-        start, beam = self._beam(pose)
-        above_sea = start[2] + measured * beam[2] - self._ship.waterline_z
-        return bool(beam[2] < -STEEP and abs(above_sea) < min(WAVES, abs((expected - measured) * beam[2])))
-
-    def _beam(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
-        return (self._laser.origin - pose.translation) @ pose.rotation, self._laser.direction @ pose.rotation
+        up = pose.rotation[:, 2]
+        if (climb := self._laser.direction.dot(up)) >= -STEEP:
+            return False
+        above_sea = (
+            (self._laser.origin - pose.translation).dot(up) + measured * climb - self._ship.waterline_z
+        )
+        return bool(abs(above_sea) < min(WAVES, abs((expected - measured) * climb)))
 
     def _weigh(self, reading: RangeReading, course: Course, learn: bool) -> float | None:
         poses = course.history.around(reading.stamp_ns, CLOCK_REACH_NS)
@@ -200,15 +201,15 @@ class Ranging:
             return None
         return self.alignment.weigh(reading.range, poses, course.range_rate, course.miss, learn)
 
-    def _expected(self, pose: Pose) -> float:
-        """The range along the beam as calibrated; infinite if that misses the ship."""
-        start, beam = self._beam(pose)
-        distance = float(self._ship.rays.cast(start, beam[None])[0][0])
-        return (
-            distance
-            if distance < np.inf and start[2] + distance * beam[2] > self._ship.waterline_z
-            else np.inf
-        )
+
+@kernel
+def _add_pointing(covariance: np.ndarray, translation: np.ndarray, variance: float) -> None:
+    """An error of the optical axis turns the whole pose about the camera."""
+    x, y, z = translation
+    for turn in ((0.0, -z, y, 1.0, 0.0, 0.0), (z, 0.0, -x, 0.0, 1.0, 0.0)):
+        for a in range(6):
+            for b in range(6):
+                covariance[a, b] += variance * turn[a] * turn[b]
 
 
 def _due(readings: deque[RangeReading], until_ns: int) -> list[RangeReading]:

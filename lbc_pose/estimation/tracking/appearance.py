@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from lbc_pose.compiled import kernel, scratch
+from lbc_pose.compiled import kernel
 from lbc_pose.estimation.fitting.adjustment import RESIDUAL, SHARED
 from lbc_pose.estimation.fitting.fit import Fit, Fitter
 from lbc_pose.estimation.fitting.lines import CONTRAST, FOUND, LIGHTER, LOOKED, SIGMA, U, V
@@ -63,7 +63,7 @@ def _remember(lines: np.ndarray, residuals: np.ndarray, step: int, polarities: n
 def _lost_share(
     was: np.ndarray, polarities: np.ndarray, now: np.ndarray, misfits: np.ndarray, step: int
 ) -> float:
-    count, contrasts, gains = 0, scratch((len(now),)), scratch((len(now),))
+    count, contrasts, gains = 0, np.zeros(len(now)), np.zeros(len(now))
     for i in range(len(now)):
         if polarities[i] and now[i, LOOKED]:
             contrasts[count], gains[count] = was[i, CONTRAST], now[i, CONTRAST] / was[i, CONTRAST]
