@@ -214,17 +214,16 @@ def test_the_region_cue_follows_the_ship_but_is_never_valid_alone(ship):
 )
 def test_the_tracker_holds_a_real_object(outside_data, name, stem, mesh, camera):
     folder = outside_data / "sequences" / name
-    start = np.loadtxt(folder / f"{stem}.0.pos")
-    tracker = Tracker(
-        Ship(load_mesh(folder / mesh), waterline_z=-1.0), None, settings=TrackerSettings(may_stop_dead=True)
-    )
-    tracker.start(Pose(cv2.Rodrigues(start[3:])[0], start[:3]))
-    tracks = [
-        tracker.track(Frame(index * 33_000_000, cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), camera))
-        for index, path in enumerate(sorted((folder / "images").iterdir()))
-    ]
-    # These objects have no networks, so no pose is valid. A pose means that its edges passed their tests.
-    held = [track.pose is not None for track in tracks]
+    given = np.loadtxt(folder / f"{stem}.0.pos")
+    images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted((folder / "images").iterdir())]
+    ship, held = Ship(load_mesh(folder / mesh), waterline_z=-1.0), []
+    # A start 0.3 mm away can cost the castle a fifth of its frames, so one start shows little.
+    for start in given + np.random.default_rng(0).normal(0, 3e-4, (400 // len(images), 6)):
+        tracker = Tracker(ship, None, settings=TrackerSettings(may_stop_dead=True))
+        tracker.start(Pose(cv2.Rodrigues(start[3:])[0], start[:3]))
+        frames = (Frame(index * 33_000_000, image, camera) for index, image in enumerate(images))
+        # These objects have no networks, so no pose is valid. A pose means that its edges passed their tests.
+        held += [tracker.track(frame).pose is not None for frame in frames]
     assert np.mean(held) > 0.9 and any(held[-5:])  # at the very end a cylinder hides the cube's left edge
 
 

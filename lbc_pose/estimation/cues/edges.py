@@ -4,6 +4,7 @@ Lines run along pixel rows or columns, so no interpolation blurs or biases them.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import boolean, float64, int64
@@ -60,7 +61,7 @@ def _usual_sigma(point: np.ndarray) -> float:
 
 
 @inner_helper
-def _pixel(pixels: np.ndarray, lane: int, at: int) -> tuple[int, int, int]:
+def _pixel(pixels: np.ndarray, lane: int, at: int) -> tuple[Any, Any, Any]:
     """Unsigned indices spare numba's test for negative ones."""
     pixel = pixels[np.uint64(lane), np.uint64(at)]
     if len(pixel) == 3:
