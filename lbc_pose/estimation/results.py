@@ -64,6 +64,8 @@ class LastingError:
     # The share by which the laser finds the range longer than the camera does, and its information.
     laser_excess: float = 0.0
     laser_information: float = 0.0
+    # More variance of the range, as a share, which holds if the laser is right about the calibration.
+    scale_variance: float = 0.0
 
 
 @dataclass(slots=True, eq=False)

@@ -251,7 +251,7 @@ class Tracker:
             return None
         # While the course stands, a rival must suit the landmarks better, and the edges about as well.
         to_beat = tracked if isinstance(now, Fit) or self._identity.confirmed else None
-        poses = [pose for pose in answer.poses if not to_beat or sighting.prefers(pose, to_beat)]
+        poses = [pose for pose in answer.poses if not to_beat or sighting.is_rival(pose, to_beat)]
         best = max(
             (self._follower.acquire(frame, pose) for pose in poses), key=lambda fit: fit.merit, default=None
         )
@@ -259,28 +259,30 @@ class Tracker:
             return None
         if to_beat and not sighting.prefers(best.pose, to_beat):
             return None
-        if not self._replace(frame, best, tracked, frames[-1].stamp_ns, to_beat is not None):
+        if not (taken := self._replace(frame, best, tracked, frames[-1].stamp_ns, to_beat is not None)):
             return None
         self._backlog = deque(frames[1:])
-        return self._catch_up() if self._backlog else best
+        return self._catch_up() if self._backlog else taken
 
-    def _replace(self, frame: Frame, rival: Fit, tracked: Pose | None, now_ns: int, contested: bool) -> bool:
-        """Whether the rival takes the course's place. One that is near a trusted course keeps that trust."""
+    def _replace(
+        self, frame: Frame, rival: Fit, tracked: Pose | None, now_ns: int, contested: bool
+    ) -> Fit | None:
+        """The fit, if the rival takes the course's place. One that is near a trusted course keeps that trust."""
         course = self._course
         trusted = course and self._identity.confirmed and now_ns - course.stamp_ns <= RESUME_NS
         if course and (trusted or contested) and rival.merit < RIVAL_MERIT * course.merit:
-            return False
+            return None
         ours = tracked or (course and course.start(frame.stamp_ns).pose)
         if not (course and trusted and ours) or LIMITS.exceeded_by(rival.pose, ours):
-            self._begin(frame, rival)
-            return True
+            self._begin(frame, rival := self._follower.challenge(frame, rival))
+            return rival
         # The landmarks are too rough to choose between near poses that the edges tell apart.
         alike = not tracked or agree(rival.pose, ours, 2 * self._errors.by_pose[:, :6])
         if self._low.is_anchored or not (alike or RIVAL_MERIT * rival.merit > course.merit):
-            return False
+            return None
         self._course = Course(frame, rival, self._fitter, course.twist)
         self._accept(rival, afresh=False)
-        return True
+        return rival
 
     def _begin(self, frame: Frame, fit: Fit, twist: np.ndarray | None = None) -> Fit | Objection:
         """A new track, which must earn its trust."""
@@ -330,10 +332,9 @@ class Tracker:
         self._model.report(fit.solution, variances, calibration)
         laser_objection = laser_fault = None
         if self._ranging:
-            self._ranging.doubt_pointing(fit.pose, lasting.covariance)
-            variance = lasting.covariance.item(2, 2) / fit.pose.distance**2
+            self._ranging.add_to(lasting, fit.pose)
+            variance = lasting.covariance.item(2, 2) / fit.pose.distance**2 + lasting.scale_variance
             laser_objection, laser_fault = self._ranging.verdict(frame.stamp_ns, variance)
-            lasting.laser_excess, lasting.laser_information = self._ranging.excess
             calibration[len(CAMERA_TERMS) :] = self._ranging.alignment.estimate[: len(LASER_TERMS)]
             if self._ranging.has_seen_ship and not (
                 self._frame_check.has_moved or self._frame_check.is_steady

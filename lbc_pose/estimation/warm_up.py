@@ -10,7 +10,7 @@ from lbc_pose.estimation.fitting.fit import Fitter
 from lbc_pose.estimation.fitting.model import Model
 from lbc_pose.estimation.fitting.unknowns import ModelSettings
 from lbc_pose.estimation.integrity.identity import Sighting
-from lbc_pose.estimation.results import CAMERA_TERMS
+from lbc_pose.estimation.results import CAMERA_TERMS, LastingError
 from lbc_pose.estimation.sensors.ranging import Ranging
 from lbc_pose.estimation.tracking.course import Course
 from lbc_pose.estimation.tracking.follower import Follower
@@ -39,5 +39,5 @@ def warm_up(ship: Ship) -> None:
     ranging = Ranging(ship, Laser(), ModelSettings(), 0.0)
     ranging.add(RangeReading(0, 1.0))
     ranging.follow(course, 0.0, 0.0, learn=True)
-    ranging.doubt_pointing(pose, np.zeros((6, 6)))
+    ranging.add_to(LastingError(np.zeros((6, 6)), np.zeros((0, 4, 6))), pose)
     frame.camera.sees(pose.translation)

@@ -170,7 +170,7 @@ def publish(
     covariance: np.ndarray,
     lasting: np.ndarray,
     part_faults: np.ndarray,
-    laser: tuple[float, float],
+    laser: tuple[float, float, float],
     risks: np.ndarray,
     rotation: np.ndarray,
     translation: np.ndarray,

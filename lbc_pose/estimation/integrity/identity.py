@@ -6,7 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from lbc_pose.estimation.integrity.agreement import RARE
+from lbc_pose.estimation.acquisition.solver import SHARED_ERROR
+from lbc_pose.estimation.integrity.agreement import USUAL
 from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tracking.novelty import Novelty
@@ -25,7 +26,8 @@ MEMORY, MOST_VIEWS = 0.7, 3.0
 CHECK_EVERY_S, RECHECK_EVERY_S = 1.0, 0.2
 LIMITS = AlertLimits()
 TURN_SHARE = 0.5  # of the alert limit
-PREFERENCE = 12.6  # chi-square of a pose's 6 degrees of freedom: 1 in 20, as a false alarm costs only a fit
+# Chi-squares of a pose's six degrees of freedom. The first is low, as a false alarm costs only a fit.
+PREFERENCE, DECISIVE = 12.6, SHARED_ERROR**2 * USUAL
 
 
 class Sighting:
@@ -51,9 +53,15 @@ class Sighting:
         mine, theirs = (np.fmin(self._squares(each)[0], LANDMARK_SIGMAS**2) for each in (pose, other))
         return bool((theirs - mine)[self._confident].sum() > by)
 
+    def is_rival(self, pose: Pose, tracked: Pose) -> bool:
+        """Whether `pose` is worth a fit. One by which the track would mislead needs less in its favour."""
+        return self.prefers(
+            pose, tracked, PREFERENCE * (1 if LIMITS.exceeded_by(pose, tracked) else SHARED_ERROR**2)
+        )
+
     def contests(self, pose: Pose, rivals: Iterable[Pose]) -> bool:
         """Whether they fit far better a rival by which `pose` would mislead. A count of hits misses that."""
-        return any(self.prefers(rival, pose, RARE) for rival in rivals if LIMITS.exceeded_by(rival, pose))
+        return any(self.prefers(rival, pose, DECISIVE) for rival in rivals if LIMITS.exceeded_by(rival, pose))
 
     def _squares(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         placed = pose.apply(self._landmarks)

@@ -71,7 +71,7 @@ def protect(
     changing: np.ndarray,
     lasting: np.ndarray,
     part_faults: np.ndarray,
-    laser: tuple[float, float],
+    laser: tuple[float, float, float],
     risks: np.ndarray,
     step: np.ndarray,
     fused: np.ndarray,
@@ -114,8 +114,13 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @allocating_helper
-def _hear_laser(pose: Rigid, laser: tuple[float, float], step: np.ndarray, covariance: np.ndarray) -> None:
-    excess, information = laser
+def _hear_laser(
+    pose: Rigid, laser: tuple[float, float, float], step: np.ndarray, covariance: np.ndarray
+) -> None:
+    excess, information, scale_variance = laser
+    for a in range(3):
+        for b in range(3):
+            covariance[a, b] += scale_variance * pose[1][a] * pose[1][b]
     if information > 0:
         innovation, jacobian, noise = np.zeros(1), np.zeros((1, 6)), np.zeros((1, 1))
         by_shift = scaled(pose[1], 1 / dot(pose[1], pose[1]))

@@ -12,6 +12,7 @@ import numpy as np
 
 from lbc_pose.compiled import kernel
 from lbc_pose.estimation.fitting.unknowns import ModelSettings
+from lbc_pose.estimation.results import LastingError
 from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, Alignment
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tally import USED, Tally
@@ -31,6 +32,8 @@ MAX_WAITING, RETURNS_A_FRAME = 256, 2  # only the newest few are worth a frame's
 CLUTTER = 0.004  # of the ship's length: what nets, cargo and a sagging deck do to all returns alike
 STEEP, WAVES = 0.5, 3.0  # the sine of such a beam; metres from the waterline that the sea may be
 VIEW_DRIFT = 0.001  # sigma of the change in the camera's error of range, in one new view
+
+WIDE_FOCAL = 0.01  # the sigma of the focal length in a bad calibration
 WANDER_S = 2.0  # in which it also changes by one frame's own sigma
 
 SURPLUS = "newer ones came within the same frame"
@@ -79,9 +82,12 @@ class Ranging:
     def has_seen_ship(self) -> bool:
         return self._established or self._evidence > 0
 
-    def doubt_pointing(self, pose: Pose, covariance: np.ndarray) -> None:
-        """If the beam is far from its pixel, the image's centre may be at fault."""
-        _add_pointing(covariance, pose.translation, max(self.alignment.knocked, 0.0) * WIDE_DIRECTION**2 / 2)
+    def add_to(self, lasting: LastingError, pose: Pose) -> None:
+        """A beam that is far from its pixel shows a bad calibration, whose centre and scale may be at fault."""
+        knocked = max(self.alignment.knocked, 0.0)
+        _add_pointing(lasting.covariance, pose.translation, knocked * WIDE_DIRECTION**2 / 2)
+        lasting.laser_excess, lasting.laser_information = self.excess
+        lasting.scale_variance = knocked * WIDE_FOCAL**2
 
     def restart(self, keep_doubt: bool) -> None:
         """A new track may be of another ship, so the laser must vouch again."""

@@ -13,7 +13,7 @@ import numpy as np
 from lbc_pose.errors import InputError
 from lbc_pose.estimation.integrity.agreement import RARE, agree, vagueness
 from lbc_pose.estimation.integrity.protection import AlertLimits
-from lbc_pose.estimation.results import Estimate, Hint, LastingError, Track
+from lbc_pose.estimation.results import Estimate, Hint, Track
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation, skew
@@ -153,11 +153,10 @@ class Rig:
                 track.pose.minus(before.pose) * CLOCK_SIGMA * NS_PER_S / (track.stamp_ns - before.stamp_ns)
             )
             changing = changing + np.outer(mistimed, mistimed)
-        lasting = LastingError(
-            by_step @ track.lasting.covariance @ by_step.T + mount.doubt(pose) + _LEVER,
-            track.lasting.part_faults @ by_step.T,
-            track.lasting.laser_excess,
-            track.lasting.laser_information,
+        lasting = replace(
+            track.lasting,
+            covariance=by_step @ track.lasting.covariance @ by_step.T + mount.doubt(pose) + _LEVER,
+            part_faults=track.lasting.part_faults @ by_step.T,
         )
         return replace(track, pose=pose, covariance=by_step @ changing @ by_step.T, lasting=lasting)
 

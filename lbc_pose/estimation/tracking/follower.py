@@ -10,9 +10,10 @@ from lbc_pose.estimation.fitting.fit import Fit, Fitter, Start
 from lbc_pose.estimation.tracking.appearance import Appearance
 from lbc_pose.estimation.tracking.course import NEAR, Course
 from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.rotation import exp_rotation
 from lbc_pose.measurements import Frame
 from lbc_pose.ship.model import Ship
-from lbc_pose.ship.views import ViewCache, build_view
+from lbc_pose.ship.views import POSITION, ViewCache, build_view
 
 BUDGET = 8  # fits a frame. It is counted and not timed, so that a replay gives the same poses every time.
 SETTLED_SIGMAS = 2.0
@@ -20,6 +21,8 @@ ROUGH_SLACK = 0.02  # of the distance: how far the landmarks may put the camera 
 ROUGH_RESOLUTIONS = (150.0, 400.0)  # pixels across the ship
 SLIDE, MAX_SLIDES = 0.03, 5  # of the distance, and how many are tried
 MAX_SETTLING, SETTLED_SHARE = 4, 0.004  # fits; the change of range at which they stop
+ASIDE_SHARE, ASIDE_TURN = 0.04, math.radians(2.0)  # about as far apart as false fits lie
+MAX_CHALLENGES, CLEARLY_BETTER = 3, 1.02
 MAX_STEP, FEWEST_STEPS = 5, 55  # for a soft image: pixels a step, and steps across the ship
 FORGIVENESS = 0.15  # the support that a more forgiving manner must gain, as chance alone gives it some
 SHARPEN_EVERY = 12  # frames
@@ -46,17 +49,33 @@ class Follower:
     def acquire(self, frame: Frame, pose: Pose) -> Fit:
         """From a rough pose of this very frame."""
         self._appearance = None
-        best = first = self._close_in(frame, Start(pose, np.zeros(6), ROUGH_SLACK, NEAR))
+        best = first = self._close_in(frame, _rough(pose))
         # On a large ship the landmarks' error of range is beyond a line's reach, and the next edge is near.
         for share in (SLIDE, -SLIDE) if SLIDE * first.view.size > 2 * NEAR * first.view.step else ():
             slid = Pose(first.pose.rotation, first.pose.translation * (1 - share))
-            fit = self._fit(frame, Start(slid, np.zeros(6), ROUGH_SLACK, NEAR), self.manner)
+            fit = self._fit(frame, _rough(slid), self.manner)
             best = max(best, fit, key=lambda each: each.merit)
-        for _ in range(MAX_SETTLING):  # or the next frames would take its settling for the aircraft's speed
-            last, best = best, self._fit(frame, Start(best.pose, np.zeros(6), ROUGH_SLACK, NEAR), self.manner)
-            if best.evidence <= 0 or abs(best.pose.distance / last.pose.distance - 1) < SETTLED_SHARE:
+        return self._settle(frame, best)
+
+    def challenge(self, frame: Frame, fit: Fit) -> Fit:
+        """Many edges can settle on their neighbours together. So start again all round, and keep the best."""
+        self._appearance, budget = None, self.budget
+        for _ in range(MAX_CHALLENGES):
+            rivals = [self._fit(frame, _rough(pose), self.manner) for pose in _neighbours(fit)]
+            rival = self._settle(frame, max(rivals, key=lambda each: each.merit))
+            if rival.merit < CLEARLY_BETTER * fit.merit:
                 break
-        return best
+            fit = rival
+        self.budget = budget  # it is spent once for a track, and must not hold up the frames that wait
+        return fit
+
+    def _settle(self, frame: Frame, fit: Fit) -> Fit:
+        """Or the next frames would take its settling for the aircraft's speed."""
+        for _ in range(MAX_SETTLING):
+            last, fit = fit, self._fit(frame, _rough(fit.pose), self.manner)
+            if fit.evidence <= 0 or abs(fit.pose.distance / last.pose.distance - 1) < SETTLED_SHARE:
+                break
+        return fit
 
     def follow(self, frame: Frame, course: Course, start: Start) -> Fit:
         """Search no wider than needed: that is faster, and meets fewer wrong edges."""
@@ -122,3 +141,18 @@ class Follower:
         fit = self._fitter.fit(frame, view, start, manner.trust_paint)
         fit.lost = self._appearance.lost_share(fit)
         return fit
+
+
+def _rough(pose: Pose) -> Start:
+    return Start(pose, np.zeros(6), ROUGH_SLACK, NEAR)
+
+
+def _neighbours(fit: Fit) -> Iterator[Pose]:
+    """Nearer, farther and tilted each way, which edges show least. The view's middle keeps its pixel."""
+    middle = fit.view.points[:, POSITION : POSITION + 3].mean(axis=0)
+    seen = fit.pose.apply(middle)
+    for sign in (1, -1):
+        yield Pose(fit.pose.rotation, fit.pose.translation + sign * ASIDE_SHARE * seen)
+        for axis in np.eye(3)[:2]:
+            rotation = exp_rotation(sign * ASIDE_TURN * axis) @ fit.pose.rotation
+            yield Pose(rotation, seen - rotation @ middle)
