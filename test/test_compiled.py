@@ -1,9 +1,13 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numba import errors, njit
 
+from lbc_pose.cli.main import main
 from lbc_pose.compiled import helper
-from lbc_pose.geometry.small_matrices import median
 
 
 def test_a_helper_that_would_allocate_is_refused():
@@ -12,8 +16,14 @@ def test_a_helper_that_would_allocate_is_refused():
         njit(lambda values: doubled(values))(np.ones(3))
 
 
-def test_the_median_is_the_upper_one():
-    rng = np.random.default_rng(0)
-    for count in range(1, 40):
-        values = rng.integers(0, 12, count).astype(np.float32)
-        assert median(values) == np.sort(values)[count // 2]
+def test_a_replay_in_plain_python_gives_the_compiled_poses(tmp_path):
+    assert (
+        main(["simulate", "--out", str(tmp_path / "flight"), "--max-frames", "5", "--start-range", "900"])
+        == 0
+    )
+    replay = ["replay", str(tmp_path / "flight"), "--out"]
+    assert main([*replay, str(tmp_path / "compiled")]) == 0
+    command = [sys.executable, "-m", "lbc_pose", *replay, str(tmp_path / "plain")]
+    subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)
+    compiled, plain = (np.loadtxt(tmp_path / name / "poses.tum")[..., 1:] for name in ("compiled", "plain"))
+    assert compiled.size and plain == pytest.approx(compiled, abs=0.05)

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from lbc_pose.estimation.tracker import MIN_SIZE_PX
+from lbc_pose.estimation.tracking.pursuit import MIN_SIZE_PX
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation

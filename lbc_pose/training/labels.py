@@ -13,7 +13,8 @@ from lbc_pose.estimation.filter import FilterSettings, PoseFilter
 from lbc_pose.estimation.integrity.agreement import agree
 from lbc_pose.estimation.results import Candidates, Track
 from lbc_pose.estimation.states import Cause
-from lbc_pose.estimation.tracker import RESUME_NS, Tracker, TrackerSettings
+from lbc_pose.estimation.tracker import Tracker, TrackerSettings
+from lbc_pose.estimation.tracking.pursuit import RESUME_NS
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Frame
 from lbc_pose.ship.model import Ship

@@ -53,6 +53,10 @@ class FrameCheck:
             and max(self._ranges) - min(self._ranges) < RANGE_SIGMAS * self._laser_sigma
         )
 
+    def doubt_motion(self) -> None:
+        """A new track may have begun on a picture that was already frozen."""
+        self.has_moved = False
+
     def add_range(self, reading: RangeReading) -> None:
         if reading.is_return:
             self._ranges = [*self._ranges[-2:], reading.range]
@@ -95,7 +99,7 @@ class FrameCheck:
 
 @helper
 def _sum_of(image: np.ndarray, left: int, top: int, width: int, height: int) -> float:
-    total = 0
+    total = np.int64(0)
     for y in range(top, top + height):
         for x in range(left, left + width):
             pixel = image[np.uint64(y), np.uint64(x)]

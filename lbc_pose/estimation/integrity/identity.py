@@ -101,7 +101,8 @@ class Identity:
         return Objection(Cause.IDENTITY, f"the landmarks have not confirmed that this is our ship{count}")
 
     def see(self, pose: Pose) -> None:
-        self._views = min(self._views + self._novelty.of(pose), MOST_VIEWS)
+        if self._views < MOST_VIEWS:
+            self._views = min(self._views + self._novelty.of(pose), MOST_VIEWS)
 
     def hear_other_camera(self, agrees: bool, is_surer: bool) -> bool:
         """Whether the track is still worth following."""

@@ -83,7 +83,7 @@ class Ranging:
         return self._established or self._evidence > 0
 
     def add_to(self, lasting: LastingError, pose: Pose) -> None:
-        """A beam that is far from its pixel shows a bad calibration, whose centre and scale may be at fault."""
+        """A beam far from its pixel shows a bad calibration, whose centre and scale may be wrong."""
         knocked = max(self.alignment.knocked, 0.0)
         _add_pointing(lasting.covariance, pose.translation, knocked * WIDE_DIRECTION**2 / 2)
         lasting.laser_excess, lasting.laser_information = self.excess
