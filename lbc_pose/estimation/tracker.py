@@ -54,6 +54,7 @@ DETECTOR_TIMEOUT_S = 2.0
 MAX_OFF_CENTRE = 0.1  # of the image's side; a lens sits within a few hundredths
 
 UNANSWERED = Objection(Cause.DETECTOR, "waiting for the detector's first answer")
+UNCHALLENGED = Objection(Cause.IDENTITY, "other places for the ship's edges are still being tried")
 REGION_ONLY = Objection(Cause.IDENTITY, "the region cue alone cannot vouch for a pose")
 
 
@@ -138,6 +139,8 @@ class Tracker:
             outcome, self._given = pursuit.begin_at(frame, self._given), None
         elif answer := self._acquisition.take():
             outcome = self._hear(*answer, outcome)
+        if isinstance(outcome, Fit):
+            outcome = pursuit.challenge(frame, outcome)
         worth_asking = not self._backlog and outcome is not PARTLY_HIDDEN
         if worth_asking and self._hint and abs(frame.stamp_ns - self._hint.stamp_ns) < RESUME_NS:
             outcome, worth_asking = self._use_hint(frame, self._hint, outcome)
@@ -196,7 +199,7 @@ class Tracker:
             or self._detector_fault(frame, DETECTOR_TIMEOUT_S)
             or (None if pursuit.course.evidence > CHANCE_EVIDENCE else _faint(pursuit.course.evidence))
             or pursuit.identity.objection
-            or laser_objection
+            or (UNCHALLENGED if pursuit.untried else laser_objection)
         )
         pursuit.hold(frame, fit, trusted=not objection)
         cause, reason = objection or (Cause.NONE, "")

@@ -122,7 +122,7 @@ class Alignment:
         # Filters can only add to the ratio, so a test needs the slight ones only if the rest fall short.
         ratio, self.residual = _weigh(*given, False, NEGLIGIBLE if learn else SLIGHT, *self._ours)
         if not learn and ratio < CLEAR_RATIO:
-            ratio, self.residual = _weigh(*given, False, NEGLIGIBLE, *self._ours)
+            ratio = _weigh(*given, False, NEGLIGIBLE, *self._ours)[0]
         if learn:
             self._log_weight, other = _moments(*self._ours, self.estimate), np.empty((SIZE, 2))
             self.knocked = 1 - float(np.exp(self._ours.log_weights[:USUAL_FILTERS] - self._log_weight).sum())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lbc_pose.estimation.fitting.fit import Fit, Fitter, Start
+from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.tracking.appearance import Appearance
 from lbc_pose.estimation.tracking.course import NEAR, Course
 from lbc_pose.geometry.pose import Pose
@@ -21,8 +22,10 @@ ROUGH_SLACK = 0.02  # of the distance: how far the landmarks may put the camera 
 ROUGH_RESOLUTIONS = (150.0, 400.0)  # pixels across the ship
 SLIDE, MAX_SLIDES = 0.03, 5  # of the distance, and how many are tried
 MAX_SETTLING, SETTLED_SHARE = 4, 0.004  # fits; the change of range at which they stop
-ASIDE_SHARE, ASIDE_TURN = 0.04, math.radians(2.0)  # about as far apart as false fits lie
-MAX_CHALLENGES, CLEARLY_BETTER = 3, 1.02
+# Many edges can settle on their neighbours together, about this far off in what edges show least: in range,
+# as a share, and in tilt about the image's two axes.
+STEPS_ASIDE = [sign * step for step in np.diag([0.04, *np.radians([2.0, 2.0])]) for sign in (1, -1)]
+DISTINCT, CLEARLY_BETTER = AlertLimits(1.0, 0.25, 0.01), 1.02
 MAX_STEP, FEWEST_STEPS = 5, 55  # for a soft image: pixels a step, and steps across the ship
 FORGIVENESS = 0.15  # the support that a more forgiving manner must gain, as chance alone gives it some
 SHARPEN_EVERY = 12  # frames
@@ -55,27 +58,24 @@ class Follower:
             slid = Pose(first.pose.rotation, first.pose.translation * (1 - share))
             fit = self._fit(frame, _rough(slid), self.manner)
             best = max(best, fit, key=lambda each: each.merit)
-        return self._settle(frame, best)
-
-    def challenge(self, frame: Frame, fit: Fit) -> Fit:
-        """Many edges can settle on their neighbours together. So start again all round, and keep the best."""
-        self._appearance, budget = None, self.budget
-        for _ in range(MAX_CHALLENGES):
-            rivals = [self._fit(frame, _rough(pose), self.manner) for pose in _neighbours(fit)]
-            rival = self._settle(frame, max(rivals, key=lambda each: each.merit))
-            if rival.merit < CLEARLY_BETTER * fit.merit:
+        for _ in range(MAX_SETTLING):  # or the next frames would take its settling for the aircraft's speed
+            last, best = best, self._fit(frame, _rough(best.pose), self.manner)
+            if best.evidence <= 0 or abs(best.pose.distance / last.pose.distance - 1) < SETTLED_SHARE:
                 break
-            fit = rival
-        self.budget = budget  # it is spent once for a track, and must not hold up the frames that wait
-        return fit
+        return best
 
-    def _settle(self, frame: Frame, fit: Fit) -> Fit:
-        """Or the next frames would take its settling for the aircraft's speed."""
-        for _ in range(MAX_SETTLING):
-            last, fit = fit, self._fit(frame, _rough(fit.pose), self.manner)
-            if fit.evidence <= 0 or abs(fit.pose.distance / last.pose.distance - 1) < SETTLED_SHARE:
-                break
-        return fit
+    def challenge(self, frame: Frame, fit: Fit, twist: np.ndarray, untried: list[np.ndarray]) -> Fit | None:
+        """A better fit nearby. Takes from the `untried` steps aside as many as the budget allows."""
+        self._appearance, rivals = None, []
+        while untried and (self.budget > 1 or not rivals):
+            rivals.append(self._fit(frame, _rough(_aside(fit, untried.pop()), twist), self.manner))
+        rivals = [rival for rival in rivals if DISTINCT.exceeded_by(rival.pose, fit.pose)]
+        if not (best := max(rivals, key=lambda each: each.merit, default=None)):
+            return None
+        if self.budget > 0:
+            best = self._fit(frame, _rough(best.pose, twist), self.manner)
+        is_better = best.merit > CLEARLY_BETTER * fit.merit and DISTINCT.exceeded_by(best.pose, fit.pose)
+        return best if is_better else None
 
     def follow(self, frame: Frame, course: Course, start: Start) -> Fit:
         """Search no wider than needed: that is faster, and meets fewer wrong edges."""
@@ -143,16 +143,12 @@ class Follower:
         return fit
 
 
-def _rough(pose: Pose) -> Start:
-    return Start(pose, np.zeros(6), ROUGH_SLACK, NEAR)
+def _rough(pose: Pose, twist: np.ndarray | None = None) -> Start:
+    return Start(pose, np.zeros(6) if twist is None else twist, ROUGH_SLACK, NEAR)
 
 
-def _neighbours(fit: Fit) -> Iterator[Pose]:
-    """Nearer, farther and tilted each way, which edges show least. The view's middle keeps its pixel."""
+def _aside(fit: Fit, step: np.ndarray) -> Pose:
+    """The view's middle keeps its pixel."""
     middle = fit.view.points[:, POSITION : POSITION + 3].mean(axis=0)
-    seen = fit.pose.apply(middle)
-    for sign in (1, -1):
-        yield Pose(fit.pose.rotation, fit.pose.translation + sign * ASIDE_SHARE * seen)
-        for axis in np.eye(3)[:2]:
-            rotation = exp_rotation(sign * ASIDE_TURN * axis) @ fit.pose.rotation
-            yield Pose(rotation, seen - rotation @ middle)
+    rotation = exp_rotation(np.append(step[1:], 0.0)) @ fit.pose.rotation
+    return Pose(rotation, (1 + step[0]) * fit.pose.apply(middle) - rotation @ middle)

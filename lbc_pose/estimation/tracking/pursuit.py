@@ -21,7 +21,7 @@ from lbc_pose.estimation.results import (
 from lbc_pose.estimation.sensors.ranging import Ranging
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tracking.course import NEAR, Course
-from lbc_pose.estimation.tracking.follower import BUDGET, Follower
+from lbc_pose.estimation.tracking.follower import BUDGET, STEPS_ASIDE, Follower
 from lbc_pose.estimation.tracking.last_metres import AMPLE_EVIDENCE, LastMetres, edges_suffice
 from lbc_pose.estimation.tracking.novelty import Novelty
 from lbc_pose.geometry.camera import Camera
@@ -60,6 +60,7 @@ class Pursuit:
         self.identity = Identity(0, ship.length)
         self.errors: Errors  # of the course's last fit
         self._fit_sigmas = model.sigmas  # the units of its unknowns
+        self.untried: list[np.ndarray] = []  # see `challenge`
         self._hinted_ns = 0  # when a hint was last tried
 
     @property
@@ -170,6 +171,13 @@ class Pursuit:
             return None
         return self._replace(frame, best, tracked, now_ns, to_beat is not None)
 
+    def challenge(self, frame: Frame, fit: Fit) -> Fit | Objection:
+        """A new track is fitted again from all round, and gives way if that finds a better place."""
+        if not (self.untried and self.course and self.course.steps):
+            return fit
+        rival = self._follower.challenge(frame, fit, self.course.twist, self.untried)
+        return self._begin(frame, rival) if rival and self._shows_ship(rival) else fit
+
     def hold(self, frame: Frame, fit: Fit, trusted: bool) -> None:
         """Close to the deck, a trusted frame is the anchor for its texture."""
         assert self.course
@@ -185,7 +193,7 @@ class Pursuit:
             return None
         ours = tracked or (course and course.start(frame.stamp_ns).pose)
         if not (course and trusted and ours) or LIMITS.exceeded_by(rival.pose, ours):
-            self._begin(frame, rival := self._follower.challenge(frame, rival))
+            self._begin(frame, rival)
             return rival
         # The landmarks are too rough to choose between near poses that the edges tell apart.
         alike = not tracked or agree(rival.pose, ours, 2 * self.errors.by_pose[:, :6])
@@ -204,6 +212,7 @@ class Pursuit:
             self._model.doubt_sizes()
         self.identity = Identity(frame.stamp_ns, self._ship.length)
         self._low.forget()
+        self.untried = list(STEPS_ASIDE)
         self._on_begin()
         if self._ranging:
             self._ranging.restart(
