@@ -7,7 +7,6 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from lbc_pose.devices.gimbal import GimbalSettings, angles_for
@@ -78,6 +77,8 @@ class Playback(Plan):
         heading = np.unwrap(heading)
         self.length = min(float(times[-1]), most_s)
         angles = np.column_stack((heading[times <= self.length].mean() - heading, -pitch, roll))
+        from scipy.interpolate import CubicSpline  # slow to import, and every command reads our settings
+
         self._spline = CubicSpline(times, angles)
         self.fingerprint = _digest(rows, self.length)
 

@@ -1,9 +1,12 @@
 """Entry point of `lbc-pose`."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 
+from lbc_pose.collector import collector_paused
 from lbc_pose.errors import InputError
 
 # Each command is a module here with `add_arguments(parser)` and `run(arguments)`. Only the chosen one is
@@ -25,13 +28,16 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        atexit.register(gc.freeze)  # or Python spends half a second on garbage as it ends
     parser = argparse.ArgumentParser(prog="lbc-pose", description="A ship deck's 6D pose, for landing on it.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if argv[:1] == [name]:
-            module = importlib.import_module(f"lbc_pose.cli.{name}")
+            with collector_paused():
+                module = importlib.import_module(f"lbc_pose.cli.{name}")
             module.add_arguments(command)
     arguments = parser.parse_args(argv)
     try:
