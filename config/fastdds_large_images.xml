@@ -14,6 +14,18 @@
       <userTransports>
         <transport_id>large_images</transport_id>
       </userTransports>
+      <!-- A node that is started again may go unnoticed until the next of these, by default for 3 s. -->
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
+  <!-- And a reliable subscriber may hold its first messages back until the next of these, as long again. -->
+  <data_writer profile_name="lbc_pose_writer" is_default_profile="true">
+    <times>
+      <heartbeatPeriod><sec>0</sec><nanosec>100000000</nanosec></heartbeatPeriod>
+    </times>
+  </data_writer>
 </profiles>

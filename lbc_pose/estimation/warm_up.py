@@ -23,6 +23,7 @@ from lbc_pose.ship.model import Ship
 
 def warm_up(ship: Ship) -> None:
     warm_up_geometry()
+    ship.visible(np.zeros((1, 3)), np.ones(3))
     frame = Frame(0, np.zeros((64, 64), np.uint8), Camera.pinhole(64, 64, 64.0))
     pose = Pose.looking_at(ship.length * np.array([-2.0, 0.1, 0.5]), np.zeros(3))
     model = Model(ModelSettings(), ship.length)

@@ -28,6 +28,7 @@ class GraphOptions:
     namespace: str = setting("", "Namespace of the nodes and their topics")
     one_process: bool = setting(False, "Run all nodes in one process")
     respawn: bool = setting(True, "Start a node again when it dies")
+    spare: bool = setting(True, "With lbc-pose run, keep a process ready to replace a node that dies")
     network: bool = setting(False, "Let other computers discover the nodes")
     use_sim_time: bool = setting(False, "Take the time from /clock")
     record: Path | None = setting(None, "Folder to record into, in place of the configuration's")

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lbc_pose.nodes.graphs.graph import RECORDER, Graph, Process
 
 POLL_S = 0.02
+SPARE_AFTER_S = 5.0  # from the last node's start, which its imports must not slow
 STOP_TIMEOUT_S = 8.0
 PROVEN_S = 60.0
 MAX_FALSE_STARTS = 5
@@ -64,6 +67,9 @@ class Supervisor:
     def __init__(self, graph: Graph, log: Any = None) -> None:
         """`log` is an open file for the nodes' output; by default they share ours."""
         self.children: dict[str, subprocess.Popen] = {}
+        self.spare: subprocess.Popen | None = None
+        self.wants_spare = graph.options.respawn and graph.options.spare
+        self._started_at = time.monotonic()
         self._graph, self._log = graph, log
         self._processes = graph.processes
         self._lives = {process.name: Lives(process.name) for process in self._processes}
@@ -75,6 +81,9 @@ class Supervisor:
         return self
 
     def __exit__(self, *error: Any) -> None:
+        if self.spare:
+            self.spare.kill()
+            self.spare.communicate()
         for child in self.children.values():
             child.terminate()
         deadline = time.monotonic() + STOP_TIMEOUT_S
@@ -103,19 +112,44 @@ class Supervisor:
             if self._losses.ends_graph(process, status):
                 return outcome
             self._processes.remove(process)
+        self._keep_spare()
         return None
 
     def _start(self, process: Process) -> None:
+        spare, self.spare, self._started_at = self.spare, None, time.monotonic()
+        if spare and _tell(spare, [process.executable, *process.arguments], last=True):
+            self.children[process.name] = spare
+        else:
+            self.children[process.name] = self._run(process.executable, process.arguments)
+
+    def _keep_spare(self) -> None:
+        if self.wants_spare and not self.spare and time.monotonic() - self._started_at > SPARE_AFTER_S:
+            self.spare = self._run("runtime.spare", (), subprocess.PIPE)
+            _tell(self.spare, [node.rpartition("/")[2] for node in self._graph.parameters])
+
+    def _run(self, module: str, arguments: tuple[str, ...], stdin: int | None = None) -> subprocess.Popen:
         # Import this copy of the package, and nothing from the folder that we happen to be started in.
         path = f"import sys; sys.path = [*filter(None, sys.path), {str(Path(__file__).parents[3])!r}]"
-        code = f"{path}; from lbc_pose.nodes.{process.executable} import main; sys.exit(main())"
-        self.children[process.name] = subprocess.Popen(
-            [sys.executable, "-c", code, *process.arguments],
+        code = f"{path}; from lbc_pose.nodes.{module} import main; sys.exit(main())"
+        return subprocess.Popen(
+            [sys.executable, "-c", code, *arguments],
+            bufsize=0,
             env=os.environ | self._graph.environment,
+            stdin=stdin,
             stdout=self._log,
             stderr=self._log,
             start_new_session=True,  # Ctrl-C reaches us alone, and we stop them in order
         )
+
+
+def _tell(spare: subprocess.Popen, words: list[str], last: bool = False) -> bool:
+    """Whether it is alive to hear them."""
+    assert spare.stdin
+    with suppress(BrokenPipeError):
+        spare.stdin.write(f"{json.dumps(words)}\n".encode())
+    if last:
+        spare.stdin.close()
+    return spare.poll() is None
 
 
 def stop_on_hangup() -> None:

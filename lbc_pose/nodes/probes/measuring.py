@@ -23,6 +23,7 @@ from lbc_pose.nodes.runtime.diagnostics import DIAGNOSTICS, ERROR
 from lbc_pose.nodes.runtime.playback import Start
 
 PATIENCE_S = 30.0
+SPARE_READY_S = 3.0
 STEADY_S = 1.0  # of valid guidance, before a node is killed and before it counts as recovered
 
 
@@ -66,7 +67,7 @@ def measure_flow(recording: Path, speed: float, one_process: bool, log: Any) -> 
 
 
 def measure_restarts(run: ObservedGraph, nodes: Iterable[str]) -> list[Restart]:
-    """Kills each of `nodes` in turn, without warning, while a playback graph is tracking."""
+    """Kills each of `nodes` in turn, without warning, once a playback graph tracks and has its spare."""
     collect = run.observer.collect
     guidance, poses, truths = collect(topics.GUIDANCE), collect(topics.POSE), collect(topics.TRUTH)
     diagnostics = collect(DIAGNOSTICS)
@@ -78,7 +79,14 @@ def measure_restarts(run: ObservedGraph, nodes: Iterable[str]) -> list[Restart]:
 
         _wait(run, steady, "valid guidance")
 
+    def wait_for_spare() -> None:
+        if run.supervisor.wants_spare:
+            _wait(run, lambda: run.supervisor.spare, "the spare")
+            _wait(run, partial(_is_past, time.monotonic() + SPARE_READY_S), "its imports")
+            wait_until_steady(0)
+
     def restart(node: str) -> Restart:
+        wait_for_spare()
         killed_ns, killed = time.time_ns(), run.supervisor.children[node]
         killed.kill()
         _wait(run, lambda: run.supervisor.children[node] is not killed, f"{node} to be started")
