@@ -4,9 +4,12 @@ import json
 import sys
 
 from lbc_pose.nodes.graphs.graph import node_class
-from lbc_pose.nodes.runtime.runner import Placed, run_nodes
+from lbc_pose.nodes.runtime.runner import Nodes, Placed, run_nodes
+
+
+def nodes_in(text: str) -> Nodes:
+    return {Placed(node_class(name), (*arguments,)): values for name, arguments, values in json.loads(text)}
 
 
 def main() -> int:
-    nodes = json.loads(sys.argv[1])
-    return run_nodes({Placed(node_class(name), (*arguments,)): values for name, arguments, values in nodes})
+    return run_nodes(nodes_in(sys.argv[1]))

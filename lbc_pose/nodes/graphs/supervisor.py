@@ -81,13 +81,12 @@ class Supervisor:
         return self
 
     def __exit__(self, *error: Any) -> None:
-        if self.spare:
-            self.spare.kill()
-            self.spare.communicate()
+        if self.spare and self.spare.stdin:
+            self.spare.stdin.close()  # it ends by itself, and frees its shared memory
         for child in self.children.values():
             child.terminate()
         deadline = time.monotonic() + STOP_TIMEOUT_S
-        for child in self.children.values():
+        for child in filter(None, (*self.children.values(), self.spare)):
             try:
                 child.wait(max(deadline - time.monotonic(), 0))
             except subprocess.TimeoutExpired:
@@ -125,7 +124,7 @@ class Supervisor:
     def _keep_spare(self) -> None:
         if self.wants_spare and not self.spare and time.monotonic() - self._started_at > SPARE_AFTER_S:
             self.spare = self._run("runtime.spare", (), subprocess.PIPE)
-            _tell(self.spare, [node.rpartition("/")[2] for node in self._graph.parameters])
+            _tell(self.spare, [*self._graph.parameters])
 
     def _run(self, module: str, arguments: tuple[str, ...], stdin: int | None = None) -> subprocess.Popen:
         # Import this copy of the package, and nothing from the folder that we happen to be started in.

@@ -34,15 +34,21 @@ class Placed(NamedTuple):
 type Nodes = Mapping[type[BaseNode] | Placed, Mapping[str, Any]]  # each with its parameters
 
 
-@contextmanager
-def started(parameters: Nodes, arguments: list[str] | None = None) -> Iterator[tuple[Executor, list[Any]]]:
-    """Connected nodes, and the executor to spin them with."""
+def open_context(arguments: list[str]) -> rclpy.Context:
     prepare_process()
-    arguments = [*(sys.argv if arguments is None else arguments), *log_arguments()]
+    context, arguments = rclpy.Context(), [*arguments, *log_arguments()]
+    # rclpy's own handlers would end ROS before the nodes have stopped their devices.
+    rclpy.init(args=arguments, context=context, signal_handler_options=SignalHandlerOptions.NO)
+    return context
+
+
+@contextmanager
+def started(
+    parameters: Nodes, arguments: list[str] | None = None, context: rclpy.Context | None = None
+) -> Iterator[tuple[Executor, list[Any]]]:
+    """Connected nodes, and the executor to spin them with. `arguments` are for a new context."""
+    context = context or open_context(sys.argv if arguments is None else arguments)
     with ExitStack() as stack:
-        context = rclpy.Context()
-        # rclpy's own handlers would end ROS before the nodes have stopped their devices.
-        rclpy.init(args=arguments, context=context, signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(context.try_shutdown)
         executor = SingleThreadedExecutor(context=context)
         nodes = []
@@ -63,13 +69,13 @@ def started(parameters: Nodes, arguments: list[str] | None = None) -> Iterator[t
         yield executor, nodes
 
 
-def run_nodes(parameters: Nodes) -> int:
+def run_nodes(parameters: Nodes, context: rclpy.Context | None = None) -> int:
     """The process's exit status."""
     stop = threading.Event()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         end_with_launcher()
-        with started(parameters) as (executor, nodes), late_code_told():
+        with started(parameters, context=context) as (executor, nodes), late_code_told():
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: stop.set())
             gc.freeze()  # a full collection over the imported libraries would stall several frames

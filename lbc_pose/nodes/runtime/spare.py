@@ -1,21 +1,34 @@
-"""A process that has imported a graph's nodes, which is most of a start, and becomes the next one to die.
+"""A process that has imported a graph's nodes and joined its DDS domain, and becomes the next one to die.
 
 Its standard input gives the nodes' names on one line, and later its command line on another, as JSON.
 """
 
-import importlib
 import json
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+import rclpy
+
+from lbc_pose.nodes import composed
+from lbc_pose.nodes.graphs.graph import node_class
+from lbc_pose.nodes.runtime.runner import Placed, open_context, run_nodes
+
 
 def main() -> int:
     for name in json.loads(sys.stdin.readline() or "[]"):
-        importlib.import_module(f"lbc_pose.nodes.{name}")
+        node_class(name)
+    context = open_context([])
+    # Joining only after the death would take the dead node's ports, on which nothing arrives for a second.
+    _member = rclpy.create_node(
+        "_spare", context=context, start_parameter_services=False, enable_rosout=False
+    )
     if not (order := sys.stdin.readline()):  # the launcher has ended
+        context.shutdown()
         return 0
-    sys.argv = json.loads(order)
+    executable, *arguments = json.loads(order)
     with suppress(OSError):
-        Path("/proc/self/comm").write_text(sys.argv[0])  # the name that top and pkill know it by
-    return importlib.import_module(f"lbc_pose.nodes.{sys.argv[0]}").main()
+        Path("/proc/self/comm").write_text(executable)  # the name that top and pkill know it by
+    if executable == "composed":
+        return run_nodes(composed.nodes_in(arguments[0]), context)
+    return run_nodes({Placed(node_class(executable), (*arguments,)): {}}, context)

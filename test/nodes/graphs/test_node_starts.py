@@ -52,18 +52,18 @@ def test_a_node_that_always_crashes_stops_the_graph(monkeypatch, capsys):
     assert said.count("starting it again") == 4 and "camera died soon after each of 5 starts" in said
 
 
-@pytest.mark.parametrize("spare_lives", [True, False])
-def test_a_killed_node_is_replaced_by_the_spare_or_else_anew(tmp_path, monkeypatch, spare_lives):
+@pytest.mark.parametrize(("spare_lives", "one_process"), [(True, False), (True, True), (False, False)])
+def test_a_killed_node_is_replaced_by_the_spare_or_else_anew(tmp_path, monkeypatch, spare_lives, one_process):
     monkeypatch.setattr(supervisor, "SPARE_AFTER_S", 0.0)
-    graph = Graph(GraphOptions(), {"range_finder": {"port": str(tmp_path / "port")}})
+    graph = Graph(GraphOptions(one_process=one_process), {"range_finder": {"port": str(tmp_path / "port")}})
     with NoptelEmulator(tmp_path / "port") as laser, Supervisor(graph) as running:
         running.poll()
         spare = running.spare
-        for process in (running.children["range_finder"], spare)[: 2 - spare_lives]:
+        for process in (*running.children.values(), spare)[: 2 - spare_lives]:
             process.kill()
             process.wait()
         assert running.poll() is None
-        node, next_spare = running.children["range_finder"], running.spare
+        [node], next_spare = running.children.values(), running.spare
         assert (node is spare) == spare_lives and next_spare is not spare
         wait_until(lambda: laser.streaming or node.poll(), lambda: time.sleep(0.05))
     assert node.returncode == 0 and next_spare.returncode is not None
