@@ -34,7 +34,7 @@ class Diet:
         if device.type == "cpu":
             return Diet(max(cores - torch.get_num_threads(), 0))
         scale = max(cores // RENDERERS_A_BATCH, 1)
-        room = torch.cuda.mem_get_info(device)[0] // 2 // (scale * FRESH_BYTES)
+        room = torch.cuda.mem_get_info()[0] // 2 // (scale * FRESH_BYTES)
         return Diet(cores - 1, scale, showings=16, memory_steps=min(room, HEAD_START + steps))
 
 
