@@ -25,7 +25,7 @@ MAX_SETTLING, SETTLED_SHARE = 4, 0.004  # fits; the change of range at which the
 # Many edges can settle on their neighbours together, about this far off in what edges show least: in range,
 # as a share, and in tilt about the image's two axes.
 STEPS_ASIDE = [sign * step for step in np.diag([0.04, *np.radians([2.0, 2.0])]) for sign in (1, -1)]
-DISTINCT, CLEARLY_BETTER = AlertLimits(1.0, 0.25, 0.01), 1.02
+DISTINCT = AlertLimits(1.0, 0.25, 0.01)
 MAX_STEP, FEWEST_STEPS = 5, 55  # for a soft image: pixels a step, and steps across the ship
 FORGIVENESS = 0.15  # the support that a more forgiving manner must gain, as chance alone gives it some
 SHARPEN_EVERY = 12  # frames
@@ -65,8 +65,9 @@ class Follower:
         return best
 
     def challenge(self, frame: Frame, fit: Fit, twist: np.ndarray, untried: list[np.ndarray]) -> Fit | None:
-        """A better fit nearby. Takes from the `untried` steps aside as many as the budget allows."""
-        self._appearance, rivals = None, []
+        """The best other fit nearby. Takes from the `untried` steps aside as many as the budget allows."""
+        self._appearance = None
+        rivals: list[Fit] = []
         while untried and (self.budget > 1 or not rivals):
             rivals.append(self._fit(frame, _rough(_aside(fit, untried.pop()), twist), self.manner))
         rivals = [rival for rival in rivals if DISTINCT.exceeded_by(rival.pose, fit.pose)]
@@ -74,8 +75,7 @@ class Follower:
             return None
         if self.budget > 0:
             best = self._fit(frame, _rough(best.pose, twist), self.manner)
-        is_better = best.merit > CLEARLY_BETTER * fit.merit and DISTINCT.exceeded_by(best.pose, fit.pose)
-        return best if is_better else None
+        return best if DISTINCT.exceeded_by(best.pose, fit.pose) else None
 
     def follow(self, frame: Frame, course: Course, start: Start) -> Fit:
         """Search no wider than needed: that is faster, and meets fewer wrong edges."""

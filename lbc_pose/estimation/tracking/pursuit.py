@@ -11,7 +11,7 @@ from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.cues.texture import Carried
 from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.estimation.fitting.fit import Errors, Fit, Fitter, Start
-from lbc_pose.estimation.fitting.model import Model
+from lbc_pose.estimation.fitting.model import ROUGH_SHIP, Model
 from lbc_pose.estimation.integrity.agreement import RARE, agree, vagueness
 from lbc_pose.estimation.integrity.identity import LIMITS, Identity, Sighting
 from lbc_pose.estimation.results import (
@@ -35,6 +35,8 @@ SHORTFALL_SIGMAS = 3.7  # one false alarm in 10,000 frames
 RESUME_NS, COAST_NS = NS_PER_S // 4, NS_PER_S // 2  # after a gap: as the same track; as a place to look
 LEAP = 0.05  # of the distance
 RIVAL_MERIT = 0.95  # of the course's, which is within its scatter from frame to frame
+CLEARLY_BETTER = 1.02
+CHALLENGE_EVERY = 3  # frames
 
 NO_SHIP = Objection(Cause.NO_SHIP, "no ship is seen")
 PARTLY_HIDDEN = Objection(Cause.OBSCURED, "something, such as a rotor blade, is in front of the lens")
@@ -172,11 +174,20 @@ class Pursuit:
         return self._replace(frame, best, tracked, now_ns, to_beat is not None)
 
     def challenge(self, frame: Frame, fit: Fit) -> Fit | Objection:
-        """A new track is fitted again from all round, and gives way if that finds a better place."""
-        if not (self.untried and self.course and self.course.steps):
+        """Fit again from all round: at once for a new track, and then now and then if the ship fits badly."""
+        if not (self.course and self.course.steps):
             return fit
-        rival = self._follower.challenge(frame, fit, self.course.twist, self.untried)
-        return self._begin(frame, rival) if rival and self._shows_ship(rival) else fit
+        turn, rest = divmod(self.course.steps, CHALLENGE_EVERY)
+        is_due = not rest and self._model.roughness > ROUGH_SHIP
+        steps = self.untried or [STEPS_ASIDE[turn % len(STEPS_ASIDE)]] * is_due
+        rival = steps and self._follower.challenge(frame, fit, self.course.twist, steps)
+        if not (rival and self._shows_ship(rival)):
+            return fit
+        if rival.merit > CLEARLY_BETTER * fit.merit:
+            return self._begin(frame, rival)
+        if rival.merit > RIVAL_MERIT * fit.merit and LIMITS.exceeded_by(rival.pose, fit.pose):
+            self.untried = list(STEPS_ASIDE)  # the edges cannot choose, and one of the two would mislead
+        return fit
 
     def hold(self, frame: Frame, fit: Fit, trusted: bool) -> None:
         """Close to the deck, a trusted frame is the anchor for its texture."""
