@@ -9,7 +9,7 @@ import numpy as np
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
-from lbc_pose.perception.patches import Window, normalise
+from lbc_pose.perception.patches import MOST_TAPS, Window, normalise
 
 SIDE, NODE_CELLS = 320, 16  # cells across the image, and between the nodes at which the warp is exact
 PATCH, LEVELS = (15, 15), 3
@@ -28,7 +28,8 @@ class Grain:
 
     @cached_property
     def image(self) -> np.ndarray:
-        return cv2.convertScaleAbs(normalise(self.window.cut(self._frame.image)), None, GREY_LEVELS, 128)
+        patch = self.window.cut(self._frame.image, min(math.ceil(self.window.cell), MOST_TAPS))
+        return cv2.convertScaleAbs(normalise(patch), None, GREY_LEVELS, 128)
 
 
 def deck_points(camera: Camera, pose: Pose) -> np.ndarray:

@@ -12,6 +12,7 @@ OVERVIEW_SIDE, OVERVIEW_STRIDE = 160, 8  # the detector's input and the spacing 
 CROP_SIDE, CROP_STRIDE = 96, 4  # the same for the landmark network
 CROP_MARGIN = 1.3
 PEAK_SIGMA = 0.55  # of the heatmaps that the networks are taught, in heatmap cells
+MOST_TAPS = 4  # pixels that are read across a cell
 CONTRAST_WINDOW = (19, 19)
 
 
@@ -59,10 +60,10 @@ class Window:
         left, top = self.first_centre - (self.cell - 1) / 2
         return camera.view(left, top, self.width, self.height, self.cell, self.cell)
 
-    def cut(self, image: np.ndarray) -> np.ndarray:
+    def cut(self, image: np.ndarray, taps: int = MOST_TAPS) -> np.ndarray:
         patch = np.zeros((self.height, self.width), np.float32)
         left, top = self.first_centre
-        sample_brightness(with_channel_axis(image), left, top, self.cell, 4, patch)
+        sample_brightness(with_channel_axis(image), left, top, self.cell, taps, patch)
         return patch
 
 

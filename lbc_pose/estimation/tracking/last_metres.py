@@ -9,6 +9,7 @@ import numpy as np
 from lbc_pose.estimation.cues.texture import Anchor, Carried, carry, is_low
 from lbc_pose.estimation.fitting.fit import Errors, Fit
 from lbc_pose.estimation.integrity.agreement import vagueness
+from lbc_pose.estimation.integrity.identity import Identity
 from lbc_pose.estimation.tracking.course import Course
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import Frame
@@ -18,8 +19,10 @@ from lbc_pose.ship.model import Ship
 AMPLE_EVIDENCE, AMPLE_SIGMA = math.log(1e6), 0.1  # metres
 
 
-def edges_suffice(fit: Fit, errors: Errors) -> bool:
-    return fit.evidence > AMPLE_EVIDENCE and vagueness(errors.by_pose[:, :6]) < AMPLE_SIGMA**2
+def edges_suffice(fit: Fit, errors: Errors, identity: Identity) -> bool:
+    """Edges slip to their neighbours however sure they seem. Without landmarks only the texture shows it."""
+    is_checked = identity.agreed and not identity.stands
+    return is_checked and fit.evidence > AMPLE_EVIDENCE and vagueness(errors.by_pose[:, :6]) < AMPLE_SIGMA**2
 
 
 class LastMetres:
@@ -27,7 +30,6 @@ class LastMetres:
         self._ship = ship
         self._anchor: Callable[[], Anchor] | None = None  # made only if it is needed
         self.carried: Carried | None = None  # if the texture placed the course's last frame
-        self.is_resting = False
 
     @property
     def is_anchored(self) -> bool:
@@ -45,11 +47,9 @@ class LastMetres:
         self, frame: Frame, fit: Fit, errors: Errors, twist: np.ndarray, sigmas: np.ndarray, trusted: bool
     ) -> None:
         """The course's newest frame. `sigmas` are the units of its unknowns."""
-        self.is_resting = False
         if not is_low(fit.pose, self._ship):
             self._anchor = None
         elif carried := self.carried:
             self._anchor = (lambda: carried.anchor) if carried.is_far else self._anchor
         elif trusted:
             self._anchor = cache(lambda: Anchor.at(frame, fit, errors, twist, sigmas))
-            self.is_resting = edges_suffice(fit, errors)

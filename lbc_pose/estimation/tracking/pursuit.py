@@ -63,6 +63,7 @@ class Pursuit:
         self.errors: Errors  # of the course's last fit
         self._fit_sigmas = model.sigmas  # the units of its unknowns
         self.untried: list[np.ndarray] = []  # see `challenge`
+        self._is_resting = False  # the texture; see `edges_suffice`
         self._hinted_ns = 0  # when a hint was last tried
 
     @property
@@ -85,7 +86,7 @@ class Pursuit:
             self.course = None
             return NO_SHIP
         start, manner = course.start(frame.stamp_ns), follower.manner
-        resting = self._low.is_resting
+        resting = self._is_resting
         if not resting and (carried := self._low.carry(frame, course, start.pose)):
             return self._follow_low(frame, course, start, carried)
         fit = follower.follow(frame, course, start)
@@ -121,7 +122,9 @@ class Pursuit:
             self._low.forget()  # the texture drifts, and the edges do not
             apart = math.dist(fit.pose.viewpoint, carried.pose.viewpoint)
             return Objection(Cause.OBSCURED, f"the edges and the deck's texture disagree by {apart:.2f} m")
-        if edges_suffice(fit, errors) or (seen and vagueness(covariance) < vagueness(carried.covariance)):
+        if edges_suffice(fit, errors, self.identity) or (
+            seen and vagueness(covariance) < vagueness(carried.covariance)
+        ):
             course.extend(frame, fit, start.pose)
             self._accept(fit, afresh=False, errors=errors)
             return fit
@@ -193,6 +196,8 @@ class Pursuit:
         """Close to the deck, a trusted frame is the anchor for its texture."""
         assert self.course
         self._low.see(frame, fit, self.errors, self.course.twist, self._fit_sigmas, trusted)
+        is_anchor = trusted and self._low.is_anchored and not self._low.carried
+        self._is_resting = is_anchor and edges_suffice(fit, self.errors, self.identity)
 
     def _replace(
         self, frame: Frame, rival: Fit, tracked: Pose | None, now_ns: int, contested: bool

@@ -8,6 +8,7 @@ from lbc_pose.estimation.fitting.fit import Fit
 from lbc_pose.estimation.fitting.model import Model
 from lbc_pose.estimation.fitting.unknowns import ModelSettings
 from lbc_pose.estimation.tracking.follower import STEPS_ASIDE, Follower
+from lbc_pose.estimation.tracking.last_metres import edges_suffice
 from lbc_pose.estimation.tracking.pursuit import LIMITS, Pursuit
 from lbc_pose.evaluation.benchmark.harness.clips import Clip
 from lbc_pose.geometry.pose import Pose
@@ -57,6 +58,15 @@ def test_a_far_rival_that_fits_as_well_keeps_the_track_untrusted(ship, steps, mo
 
     monkeypatch.setattr(Follower, "challenge", twin)
     assert followed(ship, steps, steps[0].truth)[0].untried
+
+
+def test_the_texture_rests_only_while_landmarks_check_the_edges(ship, steps):
+    pursuit, fit = followed(ship, steps[:2], steps[0].truth)
+    precise, identity = pursuit.errors._replace(by_pose=1e-4 * np.eye(6)), pursuit.identity
+    identity.agreed = True
+    assert edges_suffice(fit, precise, identity) and not edges_suffice(fit, pursuit.errors, identity)
+    identity.stands = True  # over the deck, with no landmark in view
+    assert not edges_suffice(fit, precise, identity)
 
 
 def test_a_view_is_kept_for_the_camera_to_come_back_to(ship, steps):
