@@ -20,6 +20,9 @@ TRIM, ROCKING, FLYING = np.radians([(1.0, 2.5), (3.5, 7.0), (7.0, 12.0)])
 ROCKING_SAMPLES = 27  # over more than these, about half a roll, the rocking averages out
 OVERLAP = 3.0  # changes of rate share their poses, so each counts for this much less
 LEAST_TURN = math.radians(5.0)  # a gyro's own errors of scale and timing can look like a smaller one
+PHASE_NS = NS_PER_S // 100  # a fair share of a vibration's period, and next to none of a manoeuvre's
+FAINTEST = 0.05  # rad/s², of `_rates`' vibration: a manoeuvre leaks less than this into it
+UNFELT = 0.05  # of the vibration's power: what falls between the gyro's samples, and does not average out
 ADVICE = "check camera_rpy_deg"
 
 
@@ -27,6 +30,7 @@ class Attitudes(NamedTuple):
     stamp_ns: int
     camera_from_ship: np.ndarray
     camera_from_world: np.ndarray | None  # by the IMU and the stated mounting
+    vibration: np.ndarray  # see `_vibration`
 
 
 class MountingCheck:
@@ -43,7 +47,7 @@ class MountingCheck:
             return
         attitude = self._imu.attitude(stamp_ns)
         camera_from_world = None if attitude is None else (attitude @ self._body_from_camera).T
-        self._last = Attitudes(stamp_ns, camera_from_ship, camera_from_world)
+        self._last = Attitudes(stamp_ns, camera_from_ship, camera_from_world, self._vibration(stamp_ns))
         rates = self._rates(last, self._last) if last and self._imu.is_fitted else None
         if rates is not None and self._last_rates is not None:
             change = rates - self._last_rates  # the deck's own turning is too slow to show in this
@@ -55,19 +59,30 @@ class MountingCheck:
             self._against_gravity.add(camera_from_world[:, 2] @ camera_from_ship)
         self.fault = self._tilt_fault() or self._turn_fault()
 
+    def _vibration(self, stamp_ns: int) -> np.ndarray:
+        """What the gyro feels of it at two moments, which between them give its phase."""
+        rates = []
+        for stop_ns in range(stamp_ns, stamp_ns - 4 * PHASE_NS, -PHASE_NS):
+            inertia = self._imu.between(stop_ns - PHASE_NS, stop_ns) if self._imu.is_fitted else ""
+            if isinstance(inertia, str):
+                return np.zeros(6)
+            rates.append(inertia.rate)
+        return np.diff(rates, 2, axis=0).ravel()
+
     def _rates(self, start: Attitudes, stop: Attitudes) -> np.ndarray | None:
-        """The camera's mean rate of turn, as it sees it and as the IMU does."""
+        """The camera's mean rate of turn, as it sees it and as the IMU does, and the vibration's part."""
         if not 0 < stop.stamp_ns - start.stamp_ns < 3 * EVERY_NS:
             return None
         per_second = NS_PER_S / (stop.stamp_ns - start.stamp_ns)
-        seen = per_second * log_rotation(start.camera_from_ship @ stop.camera_from_ship.T)
+        seen = log_rotation(start.camera_from_ship @ stop.camera_from_ship.T)
         # The attitude goes first, so that a gyro whose own axes are wrong does not refute the mounting.
         if start.camera_from_world is not None and stop.camera_from_world is not None:
-            return np.append(
-                seen, per_second * log_rotation(start.camera_from_world @ stop.camera_from_world.T)
-            )
-        inertia = self._imu.between(start.stamp_ns, stop.stamp_ns)
-        return None if isinstance(inertia, str) else np.append(seen, inertia.rate)
+            felt = log_rotation(start.camera_from_world @ stop.camera_from_world.T)
+        elif isinstance(inertia := self._imu.between(start.stamp_ns, stop.stamp_ns), str):
+            return None
+        else:
+            felt = inertia.rate / per_second
+        return per_second * np.concatenate([seen, felt, stop.vibration - start.vibration])
 
     def _tilt_fault(self) -> str:
         by_gravity = bool(self._against_gravity.count)
@@ -83,18 +98,19 @@ class MountingCheck:
 
     def _turn_fault(self) -> str:
         """Wahba's problem, and an F-test of the turn that it finds against none."""
-        if not self._changes.count:
+        if self._changes.count < ROCKING_SAMPLES:
             return ""
-        moments = self._changes.value
+        # An IMU feels vibration late, and a circling that is late looks like one that is turned. So whatever
+        # follows the vibration is regressed out of both rates.
+        changes = self._changes.value
+        shaken = changes[:6, 6:] @ np.linalg.solve(changes[6:, 6:] + FAINTEST**2 * np.eye(6), changes[6:, :6])
+        moments = changes[:6, :6] - shaken
         paired = moments[:3, 3:]
         spans = np.linalg.svd(paired, compute_uv=False)
         most = spans[0] + spans[1] + math.copysign(spans[2], np.linalg.det(paired))
         gained, left = 2 * (most - paired.trace()), moments.trace() - 2 * most
-        chance = OVERLAP * TURN_CHI_SQUARE * left / self._changes.count
-        if (
-            gained <= max(chance, LEAST_TURN**2 * moments.trace() / 2)
-            or self._changes.count < ROCKING_SAMPLES
-        ):
+        chance = OVERLAP * TURN_CHI_SQUARE * left / self._changes.count + UNFELT * shaken.trace()
+        if gained <= max(chance, LEAST_TURN**2 * moments.trace() / 2):
             return ""
         return f"the camera turns about other axes than the IMU: {ADVICE}, and the IMU's axes"
 
