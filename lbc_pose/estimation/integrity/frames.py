@@ -23,6 +23,7 @@ STILL_PX, MOVED_PX, MOVING_PX = 0.05, 0.15, 0.3
 STILL_CHI_SQUARE = 16.3  # of three degrees of freedom: one frozen frame in a thousand exceeds it
 SATURATION_PX = 1.5
 SLOWING = 0.6  # the share of its pace that a picture keeps for a frame, however hard the aircraft brakes
+GRACE_PX = 2.5  # one that was braking to a turn may rest, until a freeze could be hiding this much motion
 FEWEST_WITNESSES = 12
 RANGE_SIGMAS = 5.0
 # Columns of a witness, a pixel on an edge: where it is, its brightness, and the slope of that.
@@ -41,6 +42,7 @@ class FrameCheck:
         self._glimpse = b""
         self._witnesses = np.empty((0, WITNESS_SIZE))
         self._pace = 0.0  # in pixels a frame, the least that the picture can still be moving at
+        self._speed, self._is_braking = 0.0, False  # when it last moved
         self._frames = 0  # since the witnesses were taken
         self._ranges: list[float] = []  # the last three since the picture last moved
         self.has_moved = False
@@ -86,15 +88,18 @@ class FrameCheck:
         moved, is_still = _motion(with_channel_axis(frame.image), self._witnesses)
         self._frames += 1
         if moved > MOVED_PX and not is_still:
-            self._pace = 0.0 if self._may_stop_dead else max(moved / self._frames, SLOWING * self._pace)
+            before, self._speed = self._speed, moved / self._frames
+            self._is_braking = self._frames == 1 and 2 * self._speed - before < MOVING_PX < before
+            self._pace = 0.0 if self._may_stop_dead else max(self._speed, SLOWING * self._pace)
             self.has_moved, self._ranges, self._witnesses = True, [], self._witnesses[:0]
             return None
         if not is_still and self._frames == 1:
             return None
         steps = np.diff(self._ranges) / (RANGE_SIGMAS * self._laser_sigma)
         if len(steps) == 2 and min(abs(steps)) > 1 and 0.3 < steps[0] / steps[1] < 3:
-            self._pace = SATURATION_PX
-        return FROZEN if self._pace > MOVING_PX else None
+            self._pace, self._is_braking = SATURATION_PX, False
+        is_turning = self._is_braking and self._pace * self._frames < GRACE_PX
+        return FROZEN if self._pace > MOVING_PX and not is_turning else None
 
 
 @helper
