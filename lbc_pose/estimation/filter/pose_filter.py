@@ -238,9 +238,11 @@ class PoseFilter:
         # A fault that began since the last frame has not been tested yet.
         aided = self._predicted(last.aided, stamp_ns, inertia)
         apart = Pose(aided.rotation, np.zeros(3)).minus(Pose(unaided.rotation, np.zeros(3)))[3:]
-        return (
-            aided if apart @ np.linalg.solve(unaided.covariance[:3, :3], apart) < IMU_SEPARATION else unaided
-        )
+        if apart @ np.linalg.solve(unaided.covariance[:3, :3], apart) < IMU_SEPARATION:
+            return aided
+        # Or the aircraft has begun a sudden turn, so the unaided prediction's bounds must reach the other.
+        unaided.covariance[:3, :3] += np.outer(apart, apart) / 9
+        return unaided
 
     def _coast(self, stamp_ns: int, objection: Objection, followed: bool = False) -> Estimate:
         age = (stamp_ns - self._fused[-1].track.stamp_ns) / NS_PER_S if self._fused else np.inf

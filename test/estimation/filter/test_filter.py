@@ -77,6 +77,18 @@ def test_a_gyro_is_used_without_an_accelerometer(ship, flown):
     )
 
 
+@pytest.mark.parametrize(("rate", "valid"), [(0.0, True), (1.0, False)])
+def test_a_prediction_is_not_valid_through_a_sudden_turn_that_only_the_gyro_has_seen(
+    ship, flown, rate, valid
+):
+    pose_filter, last_ns = PoseFilter(), flown[59][0].stamp_ns
+    for sample in Approach(ship, Scenario(seed=3, world=EXACT, imu_rate=200.0, max_frames=62)).imu_samples():
+        turning = np.array([0.0, rate * (sample.stamp_ns > last_ns), 0.0])
+        pose_filter.add_imu(replace(sample, angular_velocity=sample.angular_velocity + turning))
+    assert [pose_filter.update(track) for track, _ in flown[:60]][-1].valid
+    assert pose_filter.predict(flown[60][0].stamp_ns).valid == valid
+
+
 @pytest.mark.parametrize("absent", [("angular_velocity",), ("angular_velocity", "specific_force")])
 def test_an_imu_without_a_gyro_is_named_and_still_gives_the_deck_s_attitude(ship, flown, absent):
     pose_filter, landing, tracks = PoseFilter(), LandingGuidance(), [track for track, _ in flown[:20]]
