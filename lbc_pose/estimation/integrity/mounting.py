@@ -97,22 +97,25 @@ class MountingCheck:
         return f"{slope} against {'gravity' if by_gravity else 'the aircraft'}: {ADVICE}"
 
     def _turn_fault(self) -> str:
-        """Wahba's problem, and an F-test of the turn that it finds against none."""
-        if self._changes.count < ROCKING_SAMPLES:
+        changes, count = self._changes.value, self._changes.count
+        if count < ROCKING_SAMPLES or not _is_turned(changes[:6, :6], count, 0.0):
             return ""
-        # An IMU feels vibration late, and a circling that is late looks like one that is turned. So whatever
-        # follows the vibration is regressed out of both rates.
-        changes = self._changes.value
+        # An IMU feels vibration late, and a circling that is late looks like one that is turned. So the turn
+        # must still show once whatever follows the vibration is regressed out of both rates.
         shaken = changes[:6, 6:] @ np.linalg.solve(changes[6:, 6:] + FAINTEST**2 * np.eye(6), changes[6:, :6])
-        moments = changes[:6, :6] - shaken
-        paired = moments[:3, 3:]
-        spans = np.linalg.svd(paired, compute_uv=False)
-        most = spans[0] + spans[1] + math.copysign(spans[2], np.linalg.det(paired))
-        gained, left = 2 * (most - paired.trace()), moments.trace() - 2 * most
-        chance = OVERLAP * TURN_CHI_SQUARE * left / self._changes.count + UNFELT * shaken.trace()
-        if gained <= max(chance, LEAST_TURN**2 * moments.trace() / 2):
+        if not _is_turned(changes[:6, :6] - shaken, count, UNFELT * shaken.trace()):
             return ""
         return f"the camera turns about other axes than the IMU: {ADVICE}, and the IMU's axes"
+
+
+def _is_turned(moments: np.ndarray, count: int, allowance: float) -> bool:
+    """Wahba's problem, and an F-test of the turn that it finds against none."""
+    paired = moments[:3, 3:]
+    spans = np.linalg.svd(paired, compute_uv=False)
+    most = spans[0] + spans[1] + math.copysign(spans[2], np.linalg.det(paired))
+    gained, left = 2 * (most - paired.trace()), moments.trace() - 2 * most
+    chance = OVERLAP * TURN_CHI_SQUARE * left / count + allowance
+    return bool(gained > max(chance, LEAST_TURN**2 * moments.trace() / 2))
 
 
 class _Mean:
