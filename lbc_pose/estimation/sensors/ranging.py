@@ -34,6 +34,7 @@ STEEP, WAVES = 0.5, 3.0  # the sine of such a beam; metres from the waterline th
 VIEW_DRIFT = 0.001  # sigma of the change in the camera's error of range, in one new view
 
 WIDE_FOCAL = 0.01  # the sigma of the focal length in a bad calibration
+ALIKE, ABOARD = 0.1, 0.5  # returns' scatter as a share of their excess; that as a share of the ship's length
 WANDER_S = 2.0  # in which it also changes by one frame's own sigma
 
 SURPLUS = "newer ones came within the same frame"
@@ -47,7 +48,7 @@ class Ranging:
         self._fresh: deque[RangeReading] = deque(maxlen=MAX_WAITING)  # to be tested against the camera
         self._ripening: deque[RangeReading] = deque(maxlen=MAX_WAITING)  # to be learnt from
         self._last_ranges: deque[float] = deque(maxlen=3)
-        self._excesses: deque[float] = deque(maxlen=5)
+        self._excesses: deque[float] = deque(maxlen=9)
         self._heard_ns: int | None = None
         self._first_frame_ns: int | None = None
         self._evidence = self._aside_s = self._blind_s = 0.0
@@ -148,6 +149,8 @@ class Ranging:
             return (_disagreement(self.alignment.other_size),) * 2
         if self._evidence < 0 and len(self._excesses) > 1:
             fault = _disagreement(median(self._excesses))
+            if self._evidence < SUSPECT and self._traces_ship():
+                return fault, fault
         elif self._blind_s > BLIND_S:
             reason = f"the laser points at the ship but gives no return from it, for {self._blind_s:.1f} s"
             fault = fault or Objection(Cause.LASER_BLIND, reason)
@@ -157,6 +160,12 @@ class Ranging:
         )
         excused = self._excused or (not self._evidence and fault and not self._timeout_s)
         return None if self.has_seen_ship or excused else fault or WAITING, fault
+
+    def _traces_ship(self) -> bool:
+        """Spray and rain scatter, and the sea lies beyond. Returns that are all off alike may be right."""
+        middle = median(self._excesses)
+        scatter = median(abs(excess - middle) for excess in self._excesses)
+        return scatter < ALIKE * abs(middle) and abs(middle) * self._distance < ABOARD * self._ship.length
 
     def _silence(self, stamp_ns: int) -> Objection | None:
         if self._first_frame_ns is None or stamp_ns < self._first_frame_ns:

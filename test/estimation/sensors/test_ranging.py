@@ -55,6 +55,7 @@ def test_a_ship_of_another_size_stops_the_pose(ship, excess):
 
 
 @pytest.mark.parametrize("excess", [-0.08, 0.08])
-def test_a_smaller_disagreement_is_named(ship, excess):
+def test_returns_that_are_all_off_alike_stop_the_pose_even_after_the_laser_has_vouched(ship, excess):
     rng = np.random.default_rng(8000)
-    assert all(contradicted(ship, rng, excess)[1, -1] for _ in range(8))
+    stopped, named = np.transpose([contradicted(ship, rng, excess, 60)[:, -1] for _ in range(10)])
+    assert named.all() and stopped.sum() >= 9
