@@ -57,6 +57,7 @@ def after(tracks):
         (State.SEARCHING, [UNSEEN] * 30, State.SEARCHING, Cause.NO_SHIP),
         (State.SEARCHING, [SILENCE] * 4, State.SEARCHING, Cause.SILENT),
         (State.SEARCHING, [UNCONFIRMED], State.CONFIRMING, Cause.IDENTITY),
+        (State.CONFIRMING, [SILENCE], State.CONFIRMING, Cause.IDENTITY),
         (State.SEARCHING, [VAGUE], State.CONFIRMING, Cause.PROTECTION),
         (State.SEARCHING, [SOUND], State.TRACKING, Cause.NONE),
         (State.CONFIRMING, [UNSEEN], State.SEARCHING, Cause.NO_SHIP),

@@ -138,7 +138,8 @@ class PoseFilter:
             reason = "no track has come: the camera or the tracker is silent"
             return self._coast(stamp_ns, Objection(Cause.SILENT, reason))
         if not newest.valid or not self._fused:
-            return self._coast(stamp_ns, Objection(newest.cause, newest.reason))
+            followed = newest.state is State.CONFIRMING
+            return self._coast(stamp_ns, Objection(newest.cause, newest.reason), followed)
         return self._estimate(self._foreseen(stamp_ns), None, followed=True)
 
     def _step(self, track: Track, late: bool) -> Estimate:

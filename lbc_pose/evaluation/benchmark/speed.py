@@ -24,16 +24,31 @@ from lbc_pose.evaluation.benchmark.harness.plan import Plan, use_one_thread
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.measurements import Laser
 from lbc_pose.perception.detector import LandmarkDetector
+from lbc_pose.resources import bundled_ship
 from lbc_pose.ship.mesh import Mesh, save_mesh
 from lbc_pose.ship.model import Ship
 
-SECONDS = 6.0
+SECONDS, HOVER_RANGE = 6.0, 6.0
 SIZES = {
     f"{width}×{height}": (width, height)
     for width, height in ((640, 512), (1280, 1024), (1920, 1200), (4096, 3000))
 }
 FINE_TRIANGLES = 200_000
 ACQUIRED_FRAMES, ACQUIRED_REPEATS = 10, 5
+
+
+def _hover(plan: Plan, seed: int) -> Clip:
+    clip = Clip.of(Ship.load(bundled_ship("small_ship")), "small_ship", seed, world=plan.world)
+    still = replace(clip.scenario, start_range=HOVER_RANGE, speed=0.0, duration=plan.seconds or SECONDS)
+    return replace(clip, scenario=still)
+
+
+def _empty_sea(plan: Plan, seed: int) -> Clip:
+    clip = Clip.of(plan.ship, "reference", seed, seconds=plan.seconds or SECONDS, world=plan.world)
+    return replace(clip, edit=lambda scene: replace(scene, ships=()))
+
+
+SCENES = {"Hover by the small ship": _hover, "Empty sea": _empty_sea}
 
 
 class _Probe:
@@ -62,13 +77,14 @@ def run(plan: Plan) -> Outcome:
     """One job at a time, whatever the plan allows: a second would disturb the timings."""
     use_one_thread()
     overall, stages, acquisition = [], [], []
+    chosen = plan.chosen([*SIZES, *SCENES])
     with tempfile.TemporaryDirectory() as folder:
         fine, fine_path = subdivided(plan.ship.mesh, FINE_TRIANGLES), Path(folder, "fine.ply")
         save_mesh(fine, fine_path)
         meshes = {len(plan.ship.mesh.faces): None, len(fine.faces): fine_path}
         with ExitStack() as stack:  # fills the caches, so that the starts below are warm
             _Probe(stack, plan, None, Laser()).ask(None)
-        for size in plan.chosen(SIZES):
+        for size in (name for name in chosen if name in SIZES):
             flights = [_fly(plan, SIZES[size], list(meshes.values()), seed) for seed in plan.seeds]
             for number, triangles in enumerate(meshes):
                 ready_s, answers, peaks = zip(*(probes[number] for probes, _ in flights), strict=True)
@@ -93,8 +109,20 @@ def run(plan: Plan) -> Outcome:
         Table("The estimator's process, one thread", overall),
         Table("Stages, median / p99 ms of the frames in which each runs", stages),
         Table("Detection to first pose, two threads", acquisition),
+        Table("Other scenes, every frame", [_scene(plan, name) for name in chosen if name in SCENES]),
     ]
     return Outcome(tables)
+
+
+def _scene(plan: Plan, name: str) -> dict[str, Any]:
+    times = []
+    for seed in plan.seeds:
+        clip = SCENES[name](plan, seed)
+        with ExitStack() as stack:
+            probe = _Probe(stack, replace(plan, ship_folder=clip.ship.folder), None, clip.approach.laser)
+            times += [probe.ask((step.ranges, step.frame))[1]["whole frame"] for step in clip]
+            probe.ask(None)
+    return {"Scene": name, "Mean ms": float(np.mean(times)), **_spread("Frame", times)}
 
 
 def subdivided(mesh: Mesh, least_triangles: int) -> Mesh:

@@ -209,6 +209,7 @@ def test_no_photo_or_outside_ship_gives_a_pose(quick_trial, outside_data):
         ("filter", "simulated"),
         ("motion", "jumps of 20"),
         ("speed", "640"),
+        ("speed", "Empty sea"),
     ],
 )
 def test_each_benchmark_prints_and_saves_its_tables(tmp_path, capsys, name, only):
