@@ -23,6 +23,7 @@ CENTRE_BONUS = 0.6
 PEAKS_PER_OVERVIEW = 2  # the best may be another ship
 # After so many searches in vain, frames that come this close together share one search between them.
 SEARCHES_IN_VAIN, HURRIED_NS = 3, NS_PER_S // 7
+MISSED_NS = 5 * NS_PER_S  # but not so soon after the ship was seen, when a landing may hang on finding it
 QUARTER_MARGIN = 16  # of an overview's pixels
 # Following a ship ends in a search this often, or it could hide a better rival for good, and at once when
 # less than this share of the last search's landmarks are left.
@@ -65,6 +66,7 @@ class LandmarkDetector:
         logging.getLogger(__name__).info("the networks run on %s", self.provider)
         self._last = self._searched = _Find()
         self._follows_left = self._empty_searches = self._stamp_ns = 0
+        self._seen_ns: int | None = None
         self._overviews = _overviews_in_turn(list(self._turns))
         self._leads: list[tuple[Window, int]] = []  # crops and their turns, for the next glances
         blank = Frame(0, np.zeros((16, 16), np.uint8), Camera.pinhole(16, 16, 16.0))
@@ -73,9 +75,11 @@ class LandmarkDetector:
     def detect(self, frame: Frame) -> Landmarks:
         """Searches only when a cheaper look, where the ship last was or over the sea, shows a change."""
         hurried, self._stamp_ns = abs(frame.stamp_ns - self._stamp_ns) < HURRIED_NS, frame.stamp_ns
-        if hurried and self._empty_searches >= SEARCHES_IN_VAIN and not self._glance(frame):
+        is_missed = self._seen_ns is not None and abs(frame.stamp_ns - self._seen_ns) < MISSED_NS
+        if hurried and self._empty_searches >= SEARCHES_IN_VAIN and not (is_missed or self._glance(frame)):
             return Landmarks(frame.stamp_ns, frame.camera, _Find().points)
         if self._follow(frame):
+            self._seen_ns = frame.stamp_ns
             return Landmarks(frame.stamp_ns, frame.camera, self._last.points)
         return self.search(frame)
 
@@ -91,6 +95,7 @@ class LandmarkDetector:
                 self._turns.insert(0, turns)
                 break
         self._last = self._searched = best
+        self._seen_ns = frame.stamp_ns if best.sharp else self._seen_ns
         self._follows_left = FOLLOWS_A_SEARCH if best.sharp else 0
         self._empty_searches = 0 if best.merit else self._empty_searches + 1
         return Landmarks(frame.stamp_ns, frame.camera, best.points)

@@ -98,3 +98,12 @@ def test_a_frame_long_after_the_last_gets_a_whole_search(ship):
     scenario = Scenario(start_range=1000.0)
     detector = having_seen(EmptySea(ship, scenario).frame(0), LandmarkDetector(ship, 1))
     assert confident(detector.detect(Approach(ship, scenario).frame(10)).points).sum() >= 12
+
+
+def test_a_ship_that_was_lately_lost_is_found_in_the_frame_that_it_returns_in(ship):
+    scenario = Scenario(start_range=1500.0)
+    frame, detector = Approach(ship, scenario).frame(0), LandmarkDetector(ship, 1)
+    before = place(detector.detect(frame))
+    having_seen(EmptySea(ship, scenario).frame(0), detector)
+    after = place(detector.detect(replace(frame, image=np.roll(frame.image, 400, axis=1))))
+    np.testing.assert_allclose(after - before, (400, 0), atol=8)
