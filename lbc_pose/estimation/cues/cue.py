@@ -10,7 +10,7 @@ class Search(NamedTuple):
 
     image: np.ndarray  # with a channel axis
     points: np.ndarray  # of the view
-    lines: np.ndarray  # for as many of the first points; see `estimation.lines`
+    lines: np.ndarray  # for as many of the first points; see `fitting.lines`
     step: int  # the pixels that count as one
     final: bool  # the earlier passes only bring the pose near
     trust_paint: bool  # the markings are lighter or darker as in the mesh

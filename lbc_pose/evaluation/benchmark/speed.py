@@ -111,7 +111,7 @@ def run(plan: Plan) -> Outcome:
         Table("Detection to first pose, two threads", acquisition),
         Table("Other scenes, every frame", [_scene(plan, name) for name in chosen if name in SCENES]),
     ]
-    return Outcome(tables)
+    return Outcome([table for table in tables if table.rows])
 
 
 def _scene(plan: Plan, name: str) -> dict[str, Any]:
