@@ -1,7 +1,7 @@
 """What each stage hands to the next. Poses are camera_from_ship; covariances follow `geometry.pose`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -61,11 +61,10 @@ class LastingError:
     # For each part of the ship, if it is out of place: the step to the pose that allows for that, and three
     # more steps whose outer products add to the covariance.
     part_faults: np.ndarray
-    # The share by which the laser finds the range longer than the camera does, and its information.
-    laser_excess: float = 0.0
-    laser_information: float = 0.0
-    # More variance of the range, as a share, which holds if the laser is right about the calibration.
-    scale_variance: float = 0.0
+    # What the laser says of that error, if it is right: rows with a variance of one, each a Jacobian by the
+    # pose's step and then what was measured.
+    laser_rows: np.ndarray = field(default_factory=lambda: np.zeros((0, 7)))
+    miscalibrated: float = 0.0  # the probability that the beam is far from its pixel
 
 
 @dataclass(slots=True, eq=False)

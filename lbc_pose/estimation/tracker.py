@@ -178,6 +178,8 @@ class Tracker:
         pursuit = self._pursuit
         assert pursuit.course
         by_pose, variances, changing, faults = pursuit.errors
+        if (step := pursuit.rivalry.step) is not None:  # one more way in which the pose may be wrong
+            faults = np.append(faults, [[step, *np.zeros((3, 6))]], axis=0)
         lasting = LastingError(by_pose[:, :6] - changing, faults)
         if self._ship.survey:
             lasting.covariance += frame_covariance(self._ship.survey, fit.pose)
@@ -187,7 +189,7 @@ class Tracker:
         laser_objection = laser_fault = None
         if self._ranging:
             self._ranging.add_to(lasting, fit.pose)
-            variance = lasting.covariance.item(2, 2) / fit.pose.distance**2 + lasting.scale_variance
+            variance = lasting.covariance.item(2, 2) / fit.pose.distance**2
             laser_objection, laser_fault = self._ranging.verdict(frame.stamp_ns, variance)
             calibration[len(CAMERA_TERMS) :] = self._ranging.alignment.estimate[: len(LASER_TERMS)]
             if self._ranging.has_seen_ship and not (
@@ -199,7 +201,7 @@ class Tracker:
             or self._detector_fault(frame, DETECTOR_TIMEOUT_S)
             or (None if pursuit.course.evidence > CHANCE_EVIDENCE else _faint(pursuit.course.evidence))
             or pursuit.identity.objection
-            or (UNCHALLENGED if pursuit.untried else laser_objection)
+            or (UNCHALLENGED if pursuit.rivalry.is_open else laser_objection)
         )
         pursuit.hold(frame, fit, trusted=not objection)
         cause, reason = objection or (Cause.NONE, "")

@@ -12,7 +12,8 @@ from lbc_pose.estimation.fitting.lines import JACOBIAN_ROWS, LINE_SIZE, NORMAL_U
 from lbc_pose.estimation.guidance.glide_path import aircraft_pose
 from lbc_pose.estimation.integrity.protection import viewpoint_gradient
 from lbc_pose.estimation.sensors.alignment import range_to_surface
-from lbc_pose.estimation.sensors.laser import range_gradient
+from lbc_pose.estimation.sensors.laser import range_gradient, right_of
+from lbc_pose.estimation.sensors.ranging import write_rows
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.geometry.rotation import exp_rotation, log_rotation
@@ -101,6 +102,20 @@ def test_a_beam_s_range_by_its_direction(ship, rng):
     np.testing.assert_allclose(
         ranged(np.zeros(2))[1:3], jacobian_of(lambda turn: ranged(turn)[0], 2), rtol=1e-5
     )
+
+
+def test_the_laser_s_rows_by_a_step_of_the_pose(rng):
+    """The beam that meets the true spot seems, against the camera's pose, to be turned and stretched."""
+    translation = rng.normal((0, 0, 400), 30)
+    ahead, shown, rows = translation / np.linalg.norm(translation), rng.normal(size=(2, 2)), np.zeros((2, 7))
+    write_rows(shown, np.zeros(2), np.ones(2), 0.0, 0.0, ahead, translation, rows)
+
+    def seen(step):
+        true = translation + step[:3]
+        down = -np.cross(ahead, right_of(ahead)) @ true / (ahead @ true)
+        return shown @ (down, np.linalg.norm(true) / np.linalg.norm(translation) - 1)
+
+    np.testing.assert_allclose(rows[:, :6], jacobian_of(seen, 6), atol=1e-7)
 
 
 def test_laser_range(rng):

@@ -91,7 +91,7 @@ def spread_errors(
     misfits: np.ndarray,
     factor: np.ndarray,
     solution: np.ndarray,
-    roughness: float,
+    part_sizes: np.ndarray,
     by_pose: np.ndarray,
     variances: np.ndarray,
     changing: np.ndarray,
@@ -120,10 +120,9 @@ def spread_errors(
     _whitened_units(factor, un.WOBBLE, un.BEND, variances)
     white = _whitened_units(factor, un.OFFSETS, un.UNKNOWNS, variances)
     for part in range(PARTS):
-        first, own = un.OFFSETS + 3 * part, white[3 * part : 3 * part + 3]
-        _allow_fault(
-            own, by_pose[:, first : first + 3], solution[first : first + 3], roughness, part_faults[part]
-        )
+        own = slice(un.OFFSETS + 3 * part, un.OFFSETS + 3 * part + 3)
+        rows = white[3 * part : 3 * part + 3]
+        _allow_fault(rows, by_pose[:, own], solution[own], part_sizes[part], part_faults[part])
 
 
 @allocating_helper
@@ -140,10 +139,10 @@ def _whitened_units(factor: np.ndarray, first: int, stop: int, variances: np.nda
 
 @allocating_helper
 def _allow_fault(
-    white: np.ndarray, by_pose: np.ndarray, offset: np.ndarray, roughness: float, fault: np.ndarray
+    white: np.ndarray, by_pose: np.ndarray, offset: np.ndarray, size: float, fault: np.ndarray
 ) -> None:
     """How the solution changes when one part's prior is widened to FAULT_SIGMAS: a downdate of rank three."""
-    dropped = 1 / roughness**2 - 1 / (roughness**2 + FAULT_SIGMAS**2)
+    dropped = 1 / size**2 - 1 / (size**2 + FAULT_SIGMAS**2)
     rest, whitened = np.zeros((3, 3)), np.zeros((7, 3))
     for a in range(3):
         for b in range(a + 1):

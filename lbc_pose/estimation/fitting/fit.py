@@ -116,7 +116,7 @@ class Fitter:
             np.zeros((6, un.UNKNOWNS)), np.ones(un.UNKNOWNS), np.empty((6, 6)), np.empty((PARTS, 4, 6))
         )
         seen = fit.view.points, fit.search.lines, fit.jacobian, fit.misfits
-        spread_errors(*seen, fit.factor, fit.solution, self._model.roughness, *errors)
+        spread_errors(*seen, fit.factor, fit.solution, self._model.part_sizes, *errors)
         return errors
 
     def project(

@@ -5,18 +5,20 @@ It outlives any track. Frames from one place repeat their errors, so each counts
 
 import numpy as np
 
-from lbc_pose.compiled import kernel
+from lbc_pose.compiled import helper, kernel
 from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.estimation.fitting.assessment import USUAL_MISFIT
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.small_matrices import inner
+from lbc_pose.ship.parts import PARTS
 
 FIRST_WOBBLE_PX, LEAST_WOBBLE_PX, MOST_WOBBLE_PX = 0.6, 0.03, 4.0
 MOST_ROUGHNESS = 4.0
 ROUGH_SHIP = 1.4  # where a ship is rougher than this, the calibration is taken to be as much worse
 ORDINARY_NOISE, LEAST_NOISE, MOST_NOISE = 1.1, 0.3, 3.0
 NOISE_RATE = 0.2
-VARIANCE_MEMORY = 0.9
+VARIANCE_MEMORY, INERTIA = 0.9, 5.0  # a size as it was counts as so many observed unknowns
+PART_FREEDOM = 4.0  # of the Student's t that parts' offsets follow: one may be far out on a ship that is true
 
 
 class Model:
@@ -25,15 +27,19 @@ class Model:
         self.camera: Camera | None = None
         self.sigmas = np.zeros(un.NOISE + 1)
         self.roughness = 1.0  # how many times its setting the shape's sigma is seen to be
-        self.guess = np.zeros(
-            un.UNKNOWNS
-        )  # from what is remembered alone, or a wrong edge would hold its line
+        self.part_sizes = np.ones(PARTS)  # the same for each part's offset, and never less
+        # From what is remembered alone, or a wrong edge would hold its line.
+        self.guess = np.zeros(un.UNKNOWNS)
         self.prior, self.pull = np.eye(un.UNKNOWNS), np.zeros(un.UNKNOWNS)
         self._remembered = np.zeros((un.UNKNOWNS, un.UNKNOWNS))
         self._remembered_pull = np.zeros(un.UNKNOWNS)  # its gradient where every unknown is zero
-        # Sums of squares, and of how far each unknown was observed: of the wobble, and of the offsets.
-        self._variances = np.zeros((2, 2))
+        # Sums of squares, and of how far each unknown was observed: of the wobble, then of each part.
+        self._variances = np.zeros((1 + PARTS, 2))
         self._frames, self._steady = 0, np.zeros(un.LASTING - un.WOBBLE)
+
+    @property
+    def is_rough(self) -> bool:
+        return sum(self.part_sizes.tolist()) > ROUGH_SHIP * PARTS
 
     def use(self, camera: Camera) -> None:
         """Another calibration has other errors, and what was learnt of the ship is tied up with them."""
@@ -44,6 +50,7 @@ class Model:
             *(settings.shape_sigma(self._length), self._length, ORDINARY_NOISE),
         )
         self._remembered[:], self._remembered_pull[:], self.roughness = 0.0, 0.0, 1.0
+        self.part_sizes[:] = 1.0
         self.doubt_sizes()
         self.guess[:] = 0.0
         self._refresh()
@@ -76,9 +83,12 @@ class Model:
             unit * solution[wobble] - self._steady
         )
         solution[wobble] -= self._steady / unit
-        offsets = _learn_sizes(solution, variances, self.roughness, self._variances, self.sigmas)
+        _learn_wobble(solution, variances, self._variances[0], self.sigmas)
         # From afar, parts that are out of place cannot be told from clutter, and show only as noise.
-        self.roughness = min(max(offsets, (noise / ORDINARY_NOISE) ** 2, 1.0), MOST_ROUGHNESS)
+        least = max((noise / ORDINARY_NOISE) ** 2, 1.0)
+        self.roughness = _learn_roughness(
+            solution, variances, self.roughness, least, self._frames, self._variances[1:], self.part_sizes
+        )
         self._refresh()
         if novelty:
             self.guess[lasting] += np.linalg.solve(self.prior[lasting, lasting], self.pull[lasting])
@@ -89,28 +99,49 @@ class Model:
         _report(solution, variances, self.sigmas, self.roughness, rows)
 
     def _refresh(self) -> None:
-        _write_prior(
-            self._remembered, self._remembered_pull, self.guess, self.roughness, self.prior, self.pull
-        )
+        remembered = self._remembered, self._remembered_pull
+        _write_prior(*remembered, self.guess, self.roughness, self.part_sizes, self.prior, self.pull)
+
+
+@helper
+def _gather(solution: np.ndarray, variances: np.ndarray, unit: float, prior: float, sums: np.ndarray) -> None:
+    """For MacKay's update of a prior's variance: the sum of squares over the number of unknowns observed."""
+    sums[0] = VARIANCE_MEMORY * sums[0] + unit**2 * inner(solution, solution)
+    sums[1] *= VARIANCE_MEMORY
+    for variance in variances:
+        sums[1] += 1 - variance / prior
 
 
 @kernel
-def _learn_sizes(
-    solution: np.ndarray, variances: np.ndarray, roughness: float, sums: np.ndarray, sigmas: np.ndarray
+def _learn_wobble(solution: np.ndarray, variances: np.ndarray, sums: np.ndarray, sigmas: np.ndarray) -> None:
+    wobble = sigmas[un.WOBBLE_SIGMA]
+    _gather(solution[un.WOBBLE : un.LASTING], variances[un.WOBBLE : un.LASTING], wobble, 1.0, sums)
+    size = ((sums[0] + INERTIA * wobble**2) / (sums[1] + INERTIA)) ** 0.5
+    sigmas[un.WOBBLE_SIGMA] = min(max(size, LEAST_WOBBLE_PX), MOST_WOBBLE_PX)
+
+
+@kernel
+def _learn_roughness(
+    solution: np.ndarray,
+    variances: np.ndarray,
+    roughness: float,
+    least: float,
+    frames: int,
+    sums: np.ndarray,
+    sizes: np.ndarray,
 ) -> float:
-    """MacKay's update of a prior's variance: the sum of squares over the number of unknowns observed."""
-    wobble, sizes = sigmas[un.WOBBLE_SIGMA], np.zeros(2)
-    for row, (first, stop, unit, prior) in enumerate(
-        ((un.WOBBLE, un.LASTING, wobble, 1.0), (un.OFFSETS, un.UNKNOWNS, 1.0, roughness**2))
-    ):
-        sums[row, 0] *= VARIANCE_MEMORY
-        sums[row, 1] *= VARIANCE_MEMORY
-        for unknown in range(first, stop):
-            sums[row, 0] += (unit * solution[unknown]) ** 2
-            sums[row, 1] += 1 - variances[unknown] / prior
-        sizes[row] = ((sums[row, 0] + 5 * unit**2 * prior) / (sums[row, 1] + 5)) ** 0.5
-    sigmas[un.WOBBLE_SIGMA] = min(max(sizes[0], LEAST_WOBBLE_PX), MOST_WOBBLE_PX)
-    return sizes[1]
+    """Also writes each part's size. A part that stands out gets a wider prior, and leaves the rest theirs."""
+    repeats = (1 - VARIANCE_MEMORY**frames) / (1 - VARIANCE_MEMORY)  # of one frame's word, in the sums
+    squares, observed = INERTIA * roughness**2, INERTIA
+    for part in range(PARTS):
+        own = slice(un.OFFSETS + 3 * part, un.OFFSETS + 3 * part + 3)
+        _gather(solution[own], variances[own], 1.0, sizes[part] ** 2, sums[part])
+        square, seen = sums[part, 0] / repeats / roughness**2, sums[part, 1] / repeats
+        sizes[part] = max((PART_FREEDOM + square) / (PART_FREEDOM + seen), 1.0) ** 0.5
+        squares, observed = squares + sums[part, 0] / sizes[part] ** 2, observed + sums[part, 1]
+    roughness = min(max((squares / observed) ** 0.5, least), MOST_ROUGHNESS)
+    sizes *= roughness
+    return roughness
 
 
 @kernel
@@ -130,6 +161,7 @@ def _write_prior(
     remembered_pull: np.ndarray,
     guess: np.ndarray,
     roughness: float,
+    part_sizes: np.ndarray,
     prior: np.ndarray,
     pull: np.ndarray,
 ) -> None:
@@ -137,5 +169,6 @@ def _write_prior(
         for column in range(un.UNKNOWNS):
             prior[row, column] = remembered[row, column]
         size = 1.0 if row < un.LASTING else roughness if row >= un.RIM else max(roughness / ROUGH_SHIP, 1.0)
+        size = part_sizes[(row - un.OFFSETS) // 3] if row >= un.OFFSETS else size
         prior[row, row] += (row >= un.GLOW) / size**2
         pull[row] = remembered_pull[row] - inner(prior[row], guess)

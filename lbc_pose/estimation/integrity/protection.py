@@ -1,12 +1,12 @@
 """Protection levels by solution separation, and the alert limits that a valid pose must keep inside.
 
-Each hypothesis (all is well; one part of the ship is out of place; the laser is wrong) has its own solution.
-The level is the largest, over the hypotheses, of that solution's distance from ours plus its own error bound.
+Each hypothesis has its own solution: all is well; one part of the ship is out of place; the laser is wrong;
+the focal length is. The level is the largest of their distances from ours, each plus its own error bound.
 """
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -16,13 +16,17 @@ from lbc_pose.estimation.results import Protection
 from lbc_pose.estimation.sensors import kalman
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.geometry.pose import Pose, Rigid
-from lbc_pose.geometry.small_matrices import variance_along
+from lbc_pose.geometry.small_matrices import inner, variance_along
 from lbc_pose.geometry.vectors import Vector, cross, dot, norm, put, scaled, transposed, vector_at
 from lbc_pose.settings import setting
 
 # In one approach: of some part of the ship being out of place; of a laser that lies, yet passes its own test.
 PART_PRIOR, LASER_PRIOR = 0.02, 0.01
+# A beam far from its pixel shows a bad calibration: the sigma of its focal length, and how often that is bad.
+WIDE_FOCAL, LENS_SHARE = 0.01, 0.2
 NEAR_DECK = 50.0  # metres, within which the limit on rotation is doubled
+
+Risk = tuple[float, float]  # the squared normal quantile, and the weight of an error's lesser axes
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,9 @@ class AlertLimits:
         shift, turn = np.linalg.norm(pose.minus(truth).reshape(2, 3), axis=1)
         return not (shift <= self.translation(truth.distance) and turn <= self.rotation(truth.distance))
 
-    @cached_property
-    def risks(self) -> np.ndarray:
-        """For no fault, a part's and the laser's: the squared normal quantile, and lesser axes' weight."""
-        risks = [min(self.integrity_risk / prior, 1.0) for prior in (1.0, PART_PRIOR, LASER_PRIOR)]
-        squares = [NormalDist().inv_cdf(risk / 2) ** 2 for risk in risks]
-        # The weight makes the bound exact for a round error in a plane, whose quantile is -2 ln(risk).
-        return np.array([(k, -2 * math.log(risk) - k) for k, risk in zip(squares, risks, strict=True)])
+    def risks(self, miscalibrated: float) -> tuple[Risk, Risk, Risk, Risk]:
+        """For no fault, a part's, the laser's and the focal length's."""
+        return _risks(self.integrity_risk, miscalibrated)
 
     def objection(self, protection: Protection, distance: float) -> Objection | None:
         if not protection.rotation < (limit := self.rotation(distance + protection.translation)):
@@ -65,37 +65,52 @@ class AlertLimits:
         return None
 
 
+@lru_cache(maxsize=8)
+def _risks(integrity_risk: float, miscalibrated: float) -> tuple[Risk, Risk, Risk, Risk]:
+    def risk_for(prior: float) -> Risk:
+        risk = integrity_risk / max(prior, integrity_risk)
+        square = NormalDist().inv_cdf(risk / 2) ** 2
+        # The weight makes the bound exact for a round error in a plane, whose quantile is -2 ln(risk).
+        return square, -2 * math.log(risk) - square
+
+    return risk_for(1.0), risk_for(PART_PRIOR), risk_for(LASER_PRIOR), risk_for(LENS_SHARE * miscalibrated)
+
+
 @allocating_helper
 def protect(
     pose: Rigid,
     changing: np.ndarray,
     lasting: np.ndarray,
     part_faults: np.ndarray,
-    laser: tuple[float, float, float],
-    risks: np.ndarray,
+    laser_rows: np.ndarray,
+    miscalibrated: float,
+    risks: tuple[Risk, Risk, Risk, Risk],
     step: np.ndarray,
     fused: np.ndarray,
     levels: np.ndarray,
 ) -> None:
     """Write the `step` by which the laser corrects the pose, the lasting covariance then, and the levels."""
     other, spread = np.zeros(6), np.zeros((6, 6))
-    _copy(lasting, fused)
-    _hear_laser(pose, laser, step, fused)
+    _widen_scale(pose, lasting, miscalibrated * WIDE_FOCAL**2, fused)
+    _hear_laser(laser_rows, step, fused)
     _raise_levels(pose, step, step, changing, fused, risks[0], levels)
     _raise_levels(pose, step, other, changing, lasting, risks[2], levels)
+    _widen_scale(pose, lasting, WIDE_FOCAL**2, spread)
+    _hear_laser(laser_rows, other, spread)
+    _raise_levels(pose, step, other, changing, spread, risks[3], levels)
     for fault in part_faults:
+        _widen_scale(pose, lasting, miscalibrated * WIDE_FOCAL**2, spread)
         for a in range(6):
             other[a] = fault[0, a]
             for b in range(6):
-                spread[a, b] = lasting[a, b]
                 for k in range(1, 4):
                     spread[a, b] += fault[k, a] * fault[k, b]
-        _hear_laser(pose, laser, other, spread)
+        _hear_laser(laser_rows, other, spread)
         _raise_levels(pose, step, other, changing, spread, risks[1], levels)
 
 
 @helper
-def radius(covariance: np.ndarray, first: int, risk: np.ndarray) -> float:
+def radius(covariance: np.ndarray, first: int, risk: Risk) -> float:
     """That a three-dimensional normal error stays within, by the largest eigenvalue and the sum of all."""
     total = square = 0.0
     for a in range(first, first + 3):
@@ -107,26 +122,22 @@ def radius(covariance: np.ndarray, first: int, risk: np.ndarray) -> float:
 
 
 @helper
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
+def _widen_scale(pose: Rigid, covariance: np.ndarray, variance: float, widened: np.ndarray) -> None:
+    """`variance` is of the range, as a share."""
     for a in range(6):
         for b in range(6):
-            target[a, b] = source[a, b]
+            widened[a, b] = covariance[a, b] + (variance * pose[1][a] * pose[1][b] if max(a, b) < 3 else 0.0)
 
 
 @allocating_helper
-def _hear_laser(
-    pose: Rigid, laser: tuple[float, float, float], step: np.ndarray, covariance: np.ndarray
-) -> None:
-    excess, information, scale_variance = laser
-    for a in range(3):
-        for b in range(3):
-            covariance[a, b] += scale_variance * pose[1][a] * pose[1][b]
-    if information > 0:
-        innovation, jacobian, noise = np.zeros(1), np.zeros((1, 6)), np.zeros((1, 1))
-        by_shift = scaled(pose[1], 1 / dot(pose[1], pose[1]))
-        put(jacobian[0], 0, by_shift)
-        innovation[0], noise[0, 0] = excess - dot(by_shift, vector_at(step, 0)), 1 / information
-        kalman.update(step, covariance, innovation, jacobian, noise, math.inf)
+def _hear_laser(rows: np.ndarray, step: np.ndarray, covariance: np.ndarray) -> None:
+    if len(rows):
+        innovation, jacobian = np.zeros(len(rows)), np.zeros((len(rows), 6))
+        for i, row in enumerate(rows):
+            innovation[i] = row[6] - inner(row[:6], step)
+            for k in range(6):
+                jacobian[i, k] = row[k]
+        kalman.update(step, covariance, innovation, jacobian, np.eye(len(rows)), math.inf)
 
 
 @helper
@@ -144,7 +155,7 @@ def _raise_levels(
     other: np.ndarray,
     changing: np.ndarray,
     lasting: np.ndarray,
-    risk: np.ndarray,
+    risk: Risk,
     levels: np.ndarray,
 ) -> None:
     apart, total, gradient = np.zeros(6), np.zeros((6, 6)), np.zeros(6)

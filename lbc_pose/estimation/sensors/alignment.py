@@ -12,7 +12,7 @@ import numpy as np
 from lbc_pose.compiled import allocating_helper, helper, kernel
 from lbc_pose.estimation.sensors import kalman
 from lbc_pose.estimation.sensors.laser import right_of
-from lbc_pose.geometry.pose import Pose, rigid_of
+from lbc_pose.geometry.pose import Pose, Rigid, rigid_of
 from lbc_pose.geometry.small_matrices import variance_along
 from lbc_pose.geometry.vectors import Vector, cross, dot, norm, plus, turned_back, unit, vector_at
 from lbc_pose.measurements import Laser
@@ -34,7 +34,8 @@ CLUTTER_HEIGHT, CLUTTER_LENGTHS = 1.0, 0.04  # how far it stands off: in metres,
 LASTING = 2.0  # errors of pose and shape last over several returns, so each counts for this much less
 TILT_SIGMA, RANGE_SIGMA = 0.03, 0.0015  # of the return's distance from the spot; of one frame's range
 NEGLIGIBLE = 10.0  # the log of the ratio of weights at which a filter is left out
-SLIGHT, CLEAR_RATIO = 4.0, 10.0
+# The unknowns that correct the camera's pose. RIGHT shows only at a few edges, too roughly for that.
+OF_POSE = [DOWN, SCALE]
 
 
 class Bank(NamedTuple):
@@ -58,6 +59,20 @@ class Bank(NamedTuple):
         )
 
 
+class Shown(NamedTuple):
+    """What the returns alone say of the unknowns OF_POSE: rows of a Jacobian, values and variances."""
+
+    rows: np.ndarray
+    values: np.ndarray
+    variances: np.ndarray
+
+
+class Weighing(NamedTuple):
+    ratio: float  # how much likelier a return is from the ship, where the camera puts it, than from anything
+    residual: float  # metres by which it is longer than the bank expected
+    doubt: float  # what it adds to the log of the odds that the laser is one of the wide kind
+
+
 class Alignment:
     def __init__(
         self, ship: Ship, laser: Laser, direction_sigma: float, clock_sigma: float, shape: float
@@ -75,9 +90,7 @@ class Alignment:
         )
         self._scale_prior = SCALE_SIGMA**2
         self.estimate = np.empty((SIZE, 2))  # each unknown's mean and sigma
-        self._log_weight = _moments(*self._ours, self.estimate)
-        self.knocked = WIDE_PRIOR  # the probability that the laser is one of the wide kind
-        self.residual = math.nan  # metres by which the last return was longer than the bank expected
+        self._summarise()
         self.suspect_size()
 
     def suspect_size(self) -> None:
@@ -110,27 +123,37 @@ class Alignment:
 
     def weigh(
         self, measured: float, poses: tuple[np.ndarray, ...], range_rate: float, shake: float, learn: bool
-    ) -> float:
-        """How much likelier the return is to be from the ship, where the camera puts it, than from anything.
-
-        `poses` are `PoseHistory.around` the return. `shake` is the pointing's error between frames.
-        """
+    ) -> Weighing:
+        """`poses` are `PoseHistory.around` the return. `shake` is the pointing's error between frames."""
         given = (
             *(*self._surface, self._ship_length, self._shape, *self._beam, self._sigma),
             *(float(measured), *poses, range_rate, shake, learn),
         )
-        # Filters can only add to the ratio, so a test needs the slight ones only if the rest fall short.
-        ratio, self.residual = _weigh(*given, False, NEGLIGIBLE if learn else SLIGHT, *self._ours)
-        if not learn and ratio < CLEAR_RATIO:
-            ratio = _weigh(*given, False, NEGLIGIBLE, *self._ours)[0]
+        weighing = Weighing(*_weigh(*given, False, *self._ours))
         if learn:
-            self._log_weight, other = _moments(*self._ours, self.estimate), np.empty((SIZE, 2))
-            self.knocked = 1 - float(np.exp(self._ours.log_weights[:USUAL_FILTERS] - self._log_weight).sum())
-            _weigh(*given, True, NEGLIGIBLE, *self._others)
-            likelier = _moments(*self._others, other) > self._log_weight - ACQUITTAL * bool(self.other_size)
-            size = other.item(SCALE, 0)
-            self.other_size = size if likelier and abs(size) > SAME_SIZE else 0.0
-        return ratio
+            self._summarise()
+            _weigh(*given, True, *self._others)
+            other = np.empty((SIZE, 2))
+            log_weight = _moments(*self._others, other, np.empty((SIZE, SIZE)))[0]
+            likelier, size = (
+                log_weight > self._log_weight - ACQUITTAL * bool(self.other_size),
+                other[SCALE, 0],
+            )
+            self.other_size = float(size) if likelier and abs(size) > SAME_SIZE else 0.0
+        return weighing
+
+    def _summarise(self) -> None:
+        covariance = np.empty((SIZE, SIZE))
+        self._log_weight, self.knocked = _moments(*self._ours, self.estimate, covariance)
+        direction = math.sqrt(self._usual[DOWN] ** 2 + self.knocked * WIDE_DIRECTION**2)
+        priors = np.array([direction, math.sqrt(self._scale_prior)])
+        variances, axes = np.linalg.eigh(covariance[OF_POSE][:, OF_POSE] / priors / priors[:, None])
+        # As in `excess`, but along each axis. On a flat deck only one mixture of DOWN and SCALE shows.
+        shown = variances < 0.5
+        rows, variances = axes.T[shown] / priors, variances[shown]
+        self.shown = Shown(
+            rows, rows @ self.estimate[OF_POSE, 0] / (1 - variances), variances / (1 - variances)
+        )
 
 
 @kernel
@@ -143,12 +166,13 @@ def _range_as_calibrated(
     rotation: np.ndarray,
     translation: np.ndarray,
 ) -> float:
-    turn, shift = rigid_of(rotation, translation)
-    start, beam = (
-        turned_back(turn, plus(vector_at(origin, 0), shift, -1.0)),
-        turned_back(turn, vector_at(direction, 0)),
-    )
+    start, beam = _in_ship_frame(rigid_of(rotation, translation), origin, vector_at(direction, 0))
     return range_to_surface(tree, normals, waterline_z, start, beam, (beam, beam))[0]
+
+
+@helper
+def _in_ship_frame(pose: Rigid, origin: np.ndarray, direction: Vector) -> tuple[Vector, Vector]:
+    return turned_back(pose[0], plus(vector_at(origin, 0), pose[1], -1.0)), turned_back(pose[0], direction)
 
 
 @helper
@@ -192,11 +216,10 @@ def _weigh(
     shake: float,
     learn: bool,
     resized: bool,
-    negligible: float,
     means: np.ndarray,
     covariances: np.ndarray,
     log_weights: np.ndarray,
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     ahead = vector_at(direction, 0)
     right = right_of(ahead)
     down = cross(ahead, right)
@@ -206,13 +229,13 @@ def _weigh(
     stray = (1 - FROM_SHIP) / FROM_SHIP * anything + aboard * FROM_ELSEWHERE / ship_length
     innovation, jacobian, noise = np.zeros(1), np.zeros((1, SIZE)), np.zeros((1, 1))
     best, total, explained, on_ship, missed = -math.inf, 0.0, 0.0, 0.0, 0.0
+    kinds = np.full((2, 2), 1e-30)  # the weights of the usual and the wide filters, before and after
     for log_weight in log_weights:
         best = max(best, log_weight)
     for h in range(len(means)):
         mean, likelihood = means[h], 0.0
-        if log_weights[h] < best - negligible:
-            total += math.exp(log_weights[h] - best) if log_weights[h] >= best - NEGLIGIBLE else 0.0
-            log_weights[h] = best - negligible - 0.01 if learn else log_weights[h]
+        if log_weights[h] < best - NEGLIGIBLE:
+            log_weights[h] = best - NEGLIGIBLE - 0.01 if learn else log_weights[h]
             continue
         time = min(max(mean[CLOCK], times[0]), times[-1])
         later = min(max(np.searchsorted(times, time), 1), len(times) - 1)
@@ -222,11 +245,11 @@ def _weigh(
         aimed = plus(plus(ahead, right, mean[RIGHT]), down, mean[DOWN])
         start = beam = (0.0, 0.0, 0.0)
         for frame, weight in ((earlier, 1 - share), (later, share)):
-            turn, shift = rigid_of(rotations[frame], translations[frame])
-            start = plus(start, turned_back(turn, plus(vector_at(origin, 0), shift, -1.0)), weight)
-            beam = plus(beam, turned_back(turn, aimed), weight)
+            pose = rigid_of(rotations[frame], translations[frame])
+            start_then, beam_then = _in_ship_frame(pose, origin, aimed)
+            start, beam = plus(start, start_then, weight), plus(beam, beam_then, weight)
         beam, beyond = unit(beam), mean[CLOCK] - time
-        ways = turned_back(turn, right), turned_back(turn, down)
+        ways = turned_back(pose[0], right), turned_back(pose[0], down)
         expected, by_right, by_down, grazing = range_to_surface(tree, normals, waterline_z, start, beam, ways)
         if expected < math.inf:
             row = jacobian[0]
@@ -252,9 +275,12 @@ def _weigh(
         total, explained = total + weight, explained + weight * likelihood * (abs(mean[SCALE]) < SAME_SIZE)
         if expected < math.inf:
             on_ship, missed = on_ship + weight, missed + weight * innovation[0]
+        gain, kind = math.log(1 + likelihood / stray) / LASTING, int(h >= USUAL_FILTERS)
+        kinds[kind, 0], kinds[kind, 1] = kinds[kind, 0] + weight, kinds[kind, 1] + weight * math.exp(gain)
         if learn:
-            log_weights[h] += math.log(1 + likelihood / stray) / LASTING
-    return explained / total / anything, missed / on_ship
+            log_weights[h] += gain
+    doubt = math.log(kinds[1, 1] / kinds[1, 0] * kinds[0, 0] / kinds[0, 1])
+    return explained / total / anything, missed / on_ship, doubt
 
 
 @helper
@@ -296,20 +322,29 @@ def _update_in_part(
 
 @kernel
 def _moments(
-    means: np.ndarray, covariances: np.ndarray, log_weights: np.ndarray, estimate: np.ndarray
-) -> float:
-    """Also gives the log of the bank's whole weight."""
-    best, total, sums = -math.inf, 0.0, np.zeros((2, SIZE))
+    means: np.ndarray,
+    covariances: np.ndarray,
+    log_weights: np.ndarray,
+    estimate: np.ndarray,
+    covariance: np.ndarray,
+) -> tuple[float, float]:
+    """Also gives the log of the bank's whole weight, and the share of that in wide filters."""
+    best, total, wide = -math.inf, 0.0, 0.0
+    estimate[:], covariance[:] = 0.0, 0.0
     for log_weight in log_weights:
         best = max(best, log_weight)
     for h in range(len(means)):
         if log_weights[h] >= best - NEGLIGIBLE:
             weight = math.exp(log_weights[h] - best)
-            total += weight
-            for k in range(SIZE):
-                sums[0, k] += weight * means[h, k]
-                sums[1, k] += weight * (means[h, k] ** 2 + covariances[h, k, k])
-    for k in range(SIZE):
-        estimate[k, 0] = sums[0, k] / total
-        estimate[k, 1] = math.sqrt(max(sums[1, k] / total - estimate[k, 0] ** 2, 1e-30))
-    return best + math.log(total)
+            total, wide = total + weight, wide + weight * (h >= USUAL_FILTERS)
+            for a in range(SIZE):
+                estimate[a, 0] += weight * means[h, a]
+                for b in range(SIZE):
+                    covariance[a, b] += weight * (means[h, a] * means[h, b] + covariances[h, a, b])
+    for a in range(SIZE):
+        estimate[a, 0] /= total
+    for a in range(SIZE):
+        for b in range(SIZE):
+            covariance[a, b] = covariance[a, b] / total - estimate[a, 0] * estimate[b, 0]
+        estimate[a, 1] = math.sqrt(max(covariance[a, a], 1e-30))
+    return best + math.log(total), wide / total

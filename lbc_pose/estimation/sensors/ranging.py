@@ -12,13 +12,17 @@ import numpy as np
 
 from lbc_pose.compiled import kernel
 from lbc_pose.estimation.fitting.unknowns import ModelSettings
+from lbc_pose.estimation.integrity.protection import WIDE_FOCAL
 from lbc_pose.estimation.results import LastingError
-from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, Alignment
+from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, WIDE_PRIOR, Alignment, Weighing
+from lbc_pose.estimation.sensors.laser import right_of
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tally import USED, Tally
 from lbc_pose.estimation.tracking.course import Course
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
+from lbc_pose.geometry.small_matrices import factorise, whiten
+from lbc_pose.geometry.vectors import cross, dot, norm, plus, put, scaled, vector_at
 from lbc_pose.measurements import NS_PER_S, Laser, RangeReading
 from lbc_pose.ship.model import Ship
 
@@ -33,7 +37,7 @@ CLUTTER = 0.004  # of the ship's length: what nets, cargo and a sagging deck do 
 STEEP, WAVES = 0.5, 3.0  # the sine of such a beam; metres from the waterline that the sea may be
 VIEW_DRIFT = 0.001  # sigma of the change in the camera's error of range, in one new view
 
-WIDE_FOCAL = 0.01  # the sigma of the focal length in a bad calibration
+ASKEW = 0.02  # radians by which the camera's pointing may err otherwise at the beam, for each from the spot
 ALIKE, ABOARD = 0.1, 0.5  # returns' scatter as a share of their excess; that as a share of the ship's length
 WANDER_S = 2.0  # in which it also changes by one frame's own sigma
 
@@ -47,13 +51,15 @@ class Ranging:
         self._ship, self._laser, self._settings, self._timeout_s = ship, laser, settings, timeout_s
         self._fresh: deque[RangeReading] = deque(maxlen=MAX_WAITING)  # to be tested against the camera
         self._ripening: deque[RangeReading] = deque(maxlen=MAX_WAITING)  # to be learnt from
+        self._doubts: deque[float] = deque(maxlen=MAX_WAITING)  # the newest are theirs; see `Weighing`
         self._last_ranges: deque[float] = deque(maxlen=3)
         self._excesses: deque[float] = deque(maxlen=9)
         self._heard_ns: int | None = None
         self._first_frame_ns: int | None = None
         self._evidence = self._aside_s = self._blind_s = 0.0
         self._established = self._excused = False
-        self._stamp_ns, self._distance = 0, 1.0
+        self._stamp_ns, self._distance, self._knocked = 0, 1.0, WIDE_PRIOR
+        self._beam = np.asarray(laser.direction, float)
         self.tally = Tally()
         self.residual = math.nan  # of the newest return that the course's last frame used
         self.use(Camera.pinhole(2, 2, 1000.0))
@@ -61,9 +67,8 @@ class Ranging:
     def use(self, camera: Camera) -> None:
         settings, laser = self._settings, self._laser
         centre = settings.centre_sigma_px(camera.width, camera.fx) / camera.fx
-        direction = math.hypot(
-            laser.direction_sigma, math.radians(settings.laser_direction_sigma_deg), centre
-        )
+        self._drift = math.hypot(laser.direction_sigma, math.radians(settings.laser_direction_sigma_deg))
+        direction = math.hypot(self._drift, centre)
         shape = settings.shape_sigma(self._ship.length)
         self._new_alignment = partial(
             Alignment, self._ship, laser, direction, settings.laser_clock_sigma_s, shape
@@ -74,21 +79,36 @@ class Ranging:
     @property
     def excess(self) -> tuple[float, float]:
         """The share by which the laser finds the range longer than the camera does, and its information."""
-        if self._established and self._evidence <= 0:  # the camera may have slipped since they last agreed
+        if self._has_slipped:
             return 0.0, 0.0
         excess, information = self.alignment.excess
-        return excess, information / (1 + information * (CLUTTER * self._ship.length / self._distance) ** 2)
+        return excess, information / (1 + information * self._clutter**2)
+
+    @property
+    def _has_slipped(self) -> bool:
+        """The camera may have, since they last agreed."""
+        return self._established and self._evidence <= 0
+
+    @property
+    def _clutter(self) -> float:
+        return CLUTTER * self._ship.length / self._distance
 
     @property
     def has_seen_ship(self) -> bool:
         return self._established or self._evidence > 0
 
     def add_to(self, lasting: LastingError, pose: Pose) -> None:
-        """A beam far from its pixel shows a bad calibration, whose centre and scale may be wrong."""
-        knocked = max(self.alignment.knocked, 0.0)
-        _add_pointing(lasting.covariance, pose.translation, knocked * WIDE_DIRECTION**2 / 2)
-        lasting.laser_excess, lasting.laser_information = self.excess
-        lasting.scale_variance = knocked * WIDE_FOCAL**2
+        """The beam's place in the image is better known than the image's centre, so it corrects that too.
+
+        One far from its pixel shows a bad calibration, which is the laser's or the camera's.
+        """
+        lasting.miscalibrated = self._knocked
+        pointing = self._knocked * WIDE_DIRECTION**2 / 2
+        _add_pointing(lasting.covariance, pose.translation, pointing)
+        if len(self.alignment.shown.rows) and not self._has_slipped:
+            lasting.laser_rows = np.zeros((len(self.alignment.shown.rows), 7))
+            noises = self._drift**2 + pointing, self._clutter**2
+            write_rows(*self.alignment.shown, *noises, self._beam, pose.translation, lasting.laser_rows)
 
     def restart(self, keep_doubt: bool) -> None:
         """A new track may be of another ship, so the laser must vouch again."""
@@ -133,6 +153,11 @@ class Ranging:
         ripe = _due(self._ripening, course.stamp_ns - CLOCK_REACH_NS) if learn else []
         for reading in ripe[-RETURNS_A_FRAME:]:
             self._weigh(reading, course, learn=True)
+        if due or ripe:  # a pose cannot wait for the returns to ripen
+            while len(self._doubts) > len(self._ripening):
+                self._doubts.popleft()
+            learnt, doubt = self.alignment.knocked, math.exp(min(sum(self._doubts), ESTABLISHED))
+            self._knocked = learnt * doubt / (learnt * doubt + 1 - learnt + 1e-300)
 
     def verdict(self, stamp_ns: int, camera_variance: float) -> tuple[Objection | None, Objection | None]:
         """What stops the pose being valid, and what is wrong with the laser even if nothing does.
@@ -143,6 +168,7 @@ class Ranging:
         if fault and self._timeout_s:
             return fault, fault
         excess, information = self.excess
+        camera_variance += self._knocked * WIDE_FOCAL**2
         if excess**2 * information > SCALE_CHI_SQUARE * (1 + camera_variance * information):
             return (_disagreement(excess),) * 2
         if self.alignment.other_size:
@@ -184,12 +210,11 @@ class Ranging:
         if self._is_from_sea(reading.range, course.pose, expected):
             self.tally.add(ASIDE)
             return
-        ratio = self._weigh(reading, course, learn=False)
-        if ratio is None:
+        if not (weighing := self._weigh(reading, course, learn=False)):
             return
-        self._blind_s = 0.0
+        ratio, self._blind_s = weighing.ratio, 0.0
         self.tally.add(USED if ratio > 1 else STRAY if expected < math.inf else ASIDE)
-        self.residual = self.alignment.residual if ratio > 1 else self.residual
+        self.residual = weighing.residual if ratio > 1 else self.residual
         # A return says nothing against the camera if the beam may well have passed the ship.
         if ratio > 1 or expected < math.inf:
             evidence = self._evidence + math.log(FROM_SHIP * ratio + 1 - FROM_SHIP)
@@ -199,6 +224,7 @@ class Ranging:
             self._excesses.append((reading.range - expected) / course.pose.distance)
         if self._evidence > 0 or not self._established:
             self._ripening.append(reading)
+            self._doubts.append(weighing.doubt)
 
     def _is_from_sea(self, measured: float, pose: Pose, expected: float) -> bool:
         """A steep beam that just misses the deck's edge reads the sea, which would pass for a larger ship."""
@@ -210,11 +236,42 @@ class Ranging:
         )
         return bool(abs(above_sea) < min(WAVES, abs((expected - measured) * climb)))
 
-    def _weigh(self, reading: RangeReading, course: Course, learn: bool) -> float | None:
+    def _weigh(self, reading: RangeReading, course: Course, learn: bool) -> Weighing | None:
         poses = course.history.around(reading.stamp_ns, CLOCK_REACH_NS)
         if not len(poses[0]):
             return None
         return self.alignment.weigh(reading.range, poses, course.range_rate, course.miss, learn)
+
+
+@kernel
+def write_rows(
+    shown: np.ndarray,
+    values: np.ndarray,
+    variances: np.ndarray,
+    drift: float,
+    clutter: float,
+    direction: np.ndarray,
+    translation: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """`LastingError.laser_rows` from `Shown`. `drift` and `clutter` are variances, of direction and scale."""
+    ahead, distance = vector_at(direction, 0), norm(vector_at(translation, 0))
+    down, sight = cross(ahead, right_of(ahead)), scaled(vector_at(translation, 0), 1 / distance)
+    askew, across = plus(ahead, sight, -1.0), plus(down, sight, -dot(down, sight))
+    drift += ASKEW**2 * dot(askew, askew)
+    noise, columns = np.zeros((len(rows), len(rows))), np.zeros((7, len(rows)))
+    for i in range(len(rows)):
+        # Where the ship is truly lower than the camera has it, the beam seems to point higher.
+        by_shift = plus(scaled(sight, shown[i, 1]), across, -shown[i, 0])
+        put(columns[:, i], 0, scaled(by_shift, 1 / distance))
+        columns[6, i], noise[i, i] = values[i], variances[i]
+        for j in range(i + 1):
+            noise[i, j] += drift * shown[i, 0] * shown[j, 0] + clutter * shown[i, 1] * shown[j, 1]
+    factorise(noise)
+    for k, column in enumerate(columns):
+        whiten(noise, column, 0)
+        for i in range(len(rows)):
+            rows[i, k] = column[i]
 
 
 @kernel

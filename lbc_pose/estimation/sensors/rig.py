@@ -153,10 +153,12 @@ class Rig:
                 track.pose.minus(before.pose) * CLOCK_SIGMA * NS_PER_S / (track.stamp_ns - before.stamp_ns)
             )
             changing = changing + np.outer(mistimed, mistimed)
+        rows = track.lasting.laser_rows
         lasting = replace(
             track.lasting,
             covariance=by_step @ track.lasting.covariance @ by_step.T + mount.doubt(pose) + _LEVER,
             part_faults=track.lasting.part_faults @ by_step.T,
+            laser_rows=np.column_stack([rows[:, :6] @ by_step.T, rows[:, 6]]),
         )
         return replace(track, pose=pose, covariance=by_step @ changing @ by_step.T, lasting=lasting)
 

@@ -7,14 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lbc_pose.estimation.fitting.fit import Fit, Fitter, Start
-from lbc_pose.estimation.integrity.protection import AlertLimits
 from lbc_pose.estimation.tracking.appearance import Appearance
 from lbc_pose.estimation.tracking.course import NEAR, Course
 from lbc_pose.geometry.pose import Pose
-from lbc_pose.geometry.rotation import exp_rotation
 from lbc_pose.measurements import Frame
 from lbc_pose.ship.model import Ship
-from lbc_pose.ship.views import POSITION, ViewCache, build_view
+from lbc_pose.ship.views import ViewCache, build_view
 
 BUDGET = 8  # fits a frame. It is counted and not timed, so that a replay gives the same poses every time.
 SETTLED_SIGMAS = 2.0
@@ -22,10 +20,6 @@ ROUGH_SLACK = 0.02  # of the distance: how far the landmarks may put the camera 
 ROUGH_RESOLUTIONS = (150.0, 400.0)  # pixels across the ship
 SLIDE, MAX_SLIDES = 0.03, 5  # of the distance, and how many are tried
 MAX_SETTLING, SETTLED_SHARE = 4, 0.004  # fits; the change of range at which they stop
-# Many edges can settle on their neighbours together, about this far off in what edges show least: in range,
-# as a share, and in tilt about the image's two axes.
-STEPS_ASIDE = [sign * step for step in np.diag([0.04, *np.radians([2.0, 2.0])]) for sign in (1, -1)]
-DISTINCT = AlertLimits(1.0, 0.25, 0.01)
 MAX_STEP, FEWEST_STEPS = 5, 55  # for a soft image: pixels a step, and steps across the ship
 FORGIVENESS = 0.15  # the support that a more forgiving manner must gain, as chance alone gives it some
 SHARPEN_EVERY = 12  # frames
@@ -64,18 +58,10 @@ class Follower:
                 break
         return best
 
-    def challenge(self, frame: Frame, fit: Fit, twist: np.ndarray, untried: list[np.ndarray]) -> Fit | None:
-        """The best other fit nearby. Takes from the `untried` steps aside as many as the budget allows."""
-        self._appearance = None
-        rivals: list[Fit] = []
-        while untried and (self.budget > 1 or not rivals):
-            rivals.append(self._fit(frame, _rough(_aside(fit, untried.pop()), twist), self.manner))
-        rivals = [rival for rival in rivals if DISTINCT.exceeded_by(rival.pose, fit.pose)]
-        if not (best := max(rivals, key=lambda each: each.merit, default=None)):
-            return None
-        if self.budget > 0:
-            best = self._fit(frame, _rough(best.pose, twist), self.manner)
-        return best if DISTINCT.exceeded_by(best.pose, fit.pose) else None
+    def fit_beside(self, frame: Frame, fit: Fit, pose: Pose, twist: np.ndarray) -> Fit:
+        """From another pose, to the same points, so that their merits compare."""
+        self.budget -= 1
+        return self._fitter.fit(frame, fit.view, _rough(pose, twist), self.manner.trust_paint)
 
     def follow(self, frame: Frame, course: Course, start: Start) -> Fit:
         """Search no wider than needed: that is faster, and meets fewer wrong edges."""
@@ -145,10 +131,3 @@ class Follower:
 
 def _rough(pose: Pose, twist: np.ndarray | None = None) -> Start:
     return Start(pose, np.zeros(6) if twist is None else twist, ROUGH_SLACK, NEAR)
-
-
-def _aside(fit: Fit, step: np.ndarray) -> Pose:
-    """The view's middle keeps its pixel."""
-    middle = fit.view.points[:, POSITION : POSITION + 3].mean(axis=0)
-    rotation = exp_rotation(np.append(step[1:], 0.0)) @ fit.pose.rotation
-    return Pose(rotation, (1 + step[0]) * fit.pose.apply(middle) - rotation @ middle)

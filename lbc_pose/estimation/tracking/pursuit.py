@@ -11,7 +11,7 @@ from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.cues.texture import Carried
 from lbc_pose.estimation.fitting import unknowns as un
 from lbc_pose.estimation.fitting.fit import Errors, Fit, Fitter, Start
-from lbc_pose.estimation.fitting.model import ROUGH_SHIP, Model
+from lbc_pose.estimation.fitting.model import Model
 from lbc_pose.estimation.integrity.agreement import RARE, agree, vagueness
 from lbc_pose.estimation.integrity.identity import LIMITS, Identity, Sighting
 from lbc_pose.estimation.results import (
@@ -21,9 +21,10 @@ from lbc_pose.estimation.results import (
 from lbc_pose.estimation.sensors.ranging import Ranging
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tracking.course import NEAR, Course
-from lbc_pose.estimation.tracking.follower import BUDGET, STEPS_ASIDE, Follower
+from lbc_pose.estimation.tracking.follower import BUDGET, Follower
 from lbc_pose.estimation.tracking.last_metres import AMPLE_EVIDENCE, LastMetres, edges_suffice
 from lbc_pose.estimation.tracking.novelty import Novelty
+from lbc_pose.estimation.tracking.rivalry import RIVAL_MERIT, Rivalry
 from lbc_pose.geometry.camera import Camera
 from lbc_pose.geometry.pose import Pose
 from lbc_pose.measurements import NS_PER_S, Frame
@@ -34,9 +35,6 @@ CHANCE_EVIDENCE = math.log(1000)  # by Wald's bound, one chance fit in a thousan
 SHORTFALL_SIGMAS = 3.7  # one false alarm in 10,000 frames
 RESUME_NS, COAST_NS = NS_PER_S // 4, NS_PER_S // 2  # after a gap: as the same track; as a place to look
 LEAP = 0.05  # of the distance
-RIVAL_MERIT = 0.95  # of the course's, which is within its scatter from frame to frame
-CLEARLY_BETTER = 1.02
-CHALLENGE_EVERY = 3  # frames
 
 NO_SHIP = Objection(Cause.NO_SHIP, "no ship is seen")
 PARTLY_HIDDEN = Objection(Cause.OBSCURED, "something, such as a rotor blade, is in front of the lens")
@@ -62,7 +60,7 @@ class Pursuit:
         self.identity = Identity(0, ship.length)
         self.errors: Errors  # of the course's last fit
         self._fit_sigmas = model.sigmas  # the units of its unknowns
-        self.untried: list[np.ndarray] = []  # see `challenge`
+        self.rivalry = Rivalry(self._follower)
         self._is_resting = False  # the texture; see `edges_suffice`
         self._hinted_ns = 0  # when a hint was last tried
 
@@ -177,20 +175,10 @@ class Pursuit:
         return self._replace(frame, best, tracked, now_ns, to_beat is not None)
 
     def challenge(self, frame: Frame, fit: Fit) -> Fit | Objection:
-        """Fit again from all round: at once for a new track, and then now and then if the ship fits badly."""
         if not (self.course and self.course.steps):
             return fit
-        turn, rest = divmod(self.course.steps, CHALLENGE_EVERY)
-        is_due = not rest and self._model.roughness > ROUGH_SHIP
-        steps = self.untried or [STEPS_ASIDE[turn % len(STEPS_ASIDE)]] * is_due
-        rival = steps and self._follower.challenge(frame, fit, self.course.twist, steps)
-        if not (rival and self._shows_ship(rival)):
-            return fit
-        if rival.merit > CLEARLY_BETTER * fit.merit:
-            return self._begin(frame, rival)
-        if rival.merit > RIVAL_MERIT * fit.merit and LIMITS.exceeded_by(rival.pose, fit.pose):
-            self.untried = list(STEPS_ASIDE)  # the edges cannot choose, and one of the two would mislead
-        return fit
+        better = self.rivalry.challenge(frame, fit, self.course, self._model.is_rough)
+        return self._begin(frame, better) if better else fit
 
     def hold(self, frame: Frame, fit: Fit, trusted: bool) -> None:
         """Close to the deck, a trusted frame is the anchor for its texture."""
@@ -228,7 +216,7 @@ class Pursuit:
             self._model.doubt_sizes()
         self.identity = Identity(frame.stamp_ns, self._ship.length)
         self._low.forget()
-        self.untried = list(STEPS_ASIDE)
+        self.rivalry = Rivalry(self._follower)
         self._on_begin()
         if self._ranging:
             self._ranging.restart(

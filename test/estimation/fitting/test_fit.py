@@ -3,12 +3,14 @@ import pytest
 
 from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.fitting import unknowns as un
-from lbc_pose.estimation.fitting.assessment import FAULT_SIGMAS
+from lbc_pose.estimation.fitting.assessment import FAULT_SIGMAS, USUAL_MISFIT
 from lbc_pose.estimation.fitting.fit import Fitter
 from lbc_pose.estimation.fitting.model import Model
 from lbc_pose.estimation.tracking.follower import Follower
 from lbc_pose.estimation.tracking.novelty import Novelty
 from lbc_pose.evaluation.benchmark.harness.clips import Clip
+from lbc_pose.geometry.camera import Camera
+from lbc_pose.ship.parts import PARTS
 
 
 @pytest.fixture
@@ -42,3 +44,16 @@ def test_a_hover_teaches_no_more_than_its_first_frames_and_a_new_track_forgets_n
     model.doubt_sizes()
     np.testing.assert_array_equal(model.prior[un.LASTING : un.RIM, un.RIM :], known)
     assert np.abs(known).max() > 0 and model.guess[un.OFFSETS :].any()
+
+
+@pytest.mark.parametrize(("parts_off", "is_rough"), [(1, False), (PARTS, True)])
+def test_one_part_far_out_does_not_make_the_ship_rough(ship, parts_off, is_rough):
+    model = Model(un.ModelSettings(), ship.length)
+    model.use(Camera.pinhole(640, 480, 400.0))
+    solution = np.zeros(un.UNKNOWNS)
+    solution[un.OFFSETS : un.OFFSETS + 3 * parts_off : 3] = 8.0
+    for _ in range(60):
+        model.learn(solution, np.eye(un.UNKNOWNS), np.full(un.UNKNOWNS, 0.3), USUAL_MISFIT, 0.0)
+    assert model.is_rough == is_rough == (model.roughness > 1.2)
+    assert model.prior[un.OFFSETS, un.OFFSETS] == pytest.approx(model.part_sizes[0] ** -2)
+    assert model.part_sizes[0] > 3

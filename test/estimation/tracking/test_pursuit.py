@@ -7,7 +7,6 @@ from lbc_pose.estimation.cues.edges import EdgeCue
 from lbc_pose.estimation.fitting.fit import Fit
 from lbc_pose.estimation.fitting.model import Model
 from lbc_pose.estimation.fitting.unknowns import ModelSettings
-from lbc_pose.estimation.tracking.follower import STEPS_ASIDE, Follower
 from lbc_pose.estimation.tracking.last_metres import edges_suffice
 from lbc_pose.estimation.tracking.pursuit import LIMITS, Pursuit
 from lbc_pose.evaluation.benchmark.harness.clips import Clip
@@ -35,9 +34,9 @@ def followed(ship, steps, start):
 
 def test_a_right_track_passes_its_challenge_in_one_frame(ship, steps):
     pursuit, _ = followed(ship, steps[:1], steps[0].truth)
-    assert len(pursuit.untried) == len(STEPS_ASIDE)
+    assert pursuit.rivalry.is_open
     pursuit, fit = followed(ship, steps[:2], steps[0].truth)
-    assert not pursuit.untried and not LIMITS.exceeded_by(fit.pose, steps[1].truth)
+    assert not pursuit.rivalry.is_open and not LIMITS.exceeded_by(fit.pose, steps[1].truth)
 
 
 @pytest.mark.parametrize(("stretch", "tilt"), [(1.05, 0.0), (0.95, 0.0), (1.0, 0.045)])
@@ -48,16 +47,7 @@ def test_a_track_on_the_wrong_edges_gives_way_and_is_challenged_again(ship, step
     pursuit.renew_budget()
     found = pursuit.challenge(step.frame, replace(right, pose=pose, merit=0.85 * right.merit))
     assert LIMITS.exceeded_by(pose, step.truth) and not LIMITS.exceeded_by(found.pose, step.truth)
-    assert pursuit.course.pose is found.pose and pursuit.untried
-
-
-def test_a_far_rival_that_fits_as_well_keeps_the_track_untrusted(ship, steps, monkeypatch):
-    def twin(_follower, _frame, fit, _twist, untried):
-        untried.clear()
-        return replace(fit, pose=Pose(fit.pose.rotation, 1.05 * fit.pose.translation))
-
-    monkeypatch.setattr(Follower, "challenge", twin)
-    assert followed(ship, steps, steps[0].truth)[0].untried
+    assert pursuit.course.pose is found.pose and pursuit.rivalry.is_open
 
 
 def test_the_texture_rests_only_while_landmarks_check_the_edges(ship, steps):

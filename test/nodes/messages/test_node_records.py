@@ -27,7 +27,7 @@ TRACK = Track(
     "",
     POSE,
     MATRIX,
-    LastingError(MATRIX, MATRIX[None, :4], 0.1, 2.0),
+    LastingError(MATRIX, MATRIX[None, :4], np.ones((2, 7)), 0.1),
     calibration=MATRIX[:, :2],
 )
 
