@@ -18,11 +18,6 @@ def vector_at(array: np.ndarray, start: int) -> Vector:
 
 
 @helper
-def row_vector(array: np.ndarray, row: int, start: int) -> Vector:
-    return vector_at(array[row], start)
-
-
-@helper
 def matrix_of(array: np.ndarray) -> Matrix:
     return vector_at(array[0], 0), vector_at(array[1], 0), vector_at(array[2], 0)
 

@@ -15,7 +15,6 @@ from lbc_pose.geometry.vectors import (
     norm,
     plus,
     put,
-    row_vector,
     scaled,
     turned,
     turned_back,
@@ -64,7 +63,7 @@ def project_lines(
     distortion, likeness = sigmas[un.DISTORTION_SIGMA] / corner**3, un.ship_likeness(length)
     lines[:] = 0.0
     for i in range(len(lines)):
-        place, tangent = row_vector(points, i, POSITION), row_vector(points, i, TANGENT)
+        place, tangent = vector_at(points[i], POSITION), vector_at(points[i], TANGENT)
         arm = turned(turn, place)
         point = plus(arm, shift, 1.0)
         u, v, nu, nv, by_shift = _line(lens, point, turned(turn, tangent))

@@ -30,6 +30,7 @@ class LastMetres:
         self._ship = ship
         self._anchor: Callable[[], Anchor] | None = None  # made only if it is needed
         self.carried: Carried | None = None  # if the texture placed the course's last frame
+        self.is_resting = False  # the edges sufficed in that frame
 
     @property
     def is_anchored(self) -> bool:
@@ -44,7 +45,14 @@ class LastMetres:
         return carry(self._ship, self._anchor(), frame, expected, course.twist, course.miss)
 
     def see(
-        self, frame: Frame, fit: Fit, errors: Errors, twist: np.ndarray, sigmas: np.ndarray, trusted: bool
+        self,
+        frame: Frame,
+        fit: Fit,
+        errors: Errors,
+        twist: np.ndarray,
+        sigmas: np.ndarray,
+        identity: Identity,
+        trusted: bool,
     ) -> None:
         """The course's newest frame. `sigmas` are the units of its unknowns."""
         if not is_low(fit.pose, self._ship):
@@ -53,3 +61,5 @@ class LastMetres:
             self._anchor = (lambda: carried.anchor) if carried.is_far else self._anchor
         elif trusted:
             self._anchor = cache(lambda: Anchor.at(frame, fit, errors, twist, sigmas))
+        is_anchor = trusted and self.is_anchored and not self.carried
+        self.is_resting = is_anchor and edges_suffice(fit, errors, identity)

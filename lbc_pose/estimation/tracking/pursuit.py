@@ -61,7 +61,6 @@ class Pursuit:
         self.errors: Errors  # of the course's last fit
         self._fit_sigmas = model.sigmas  # the units of its unknowns
         self.rivalry = Rivalry(self._follower)
-        self._is_resting = False  # the texture; see `edges_suffice`
         self._hinted_ns = 0  # when a hint was last tried
 
     @property
@@ -84,7 +83,7 @@ class Pursuit:
             self.course = None
             return NO_SHIP
         start, manner = course.start(frame.stamp_ns), follower.manner
-        resting = self._is_resting
+        resting = self._low.is_resting
         if not resting and (carried := self._low.carry(frame, course, start.pose)):
             return self._follow_low(frame, course, start, carried)
         fit = follower.follow(frame, course, start)
@@ -183,9 +182,7 @@ class Pursuit:
     def hold(self, frame: Frame, fit: Fit, trusted: bool) -> None:
         """Close to the deck, a trusted frame is the anchor for its texture."""
         assert self.course
-        self._low.see(frame, fit, self.errors, self.course.twist, self._fit_sigmas, trusted)
-        is_anchor = trusted and self._low.is_anchored and not self._low.carried
-        self._is_resting = is_anchor and edges_suffice(fit, self.errors, self.identity)
+        self._low.see(frame, fit, self.errors, self.course.twist, self._fit_sigmas, self.identity, trusted)
 
     def _replace(
         self, frame: Frame, rival: Fit, tracked: Pose | None, now_ns: int, contested: bool
