@@ -64,7 +64,8 @@ class LastingError:
     # What the laser says of that error, if it is right: rows with a variance of one, each a Jacobian by the
     # pose's step and then what was measured.
     laser_rows: np.ndarray = field(default_factory=lambda: np.zeros((0, 7)))
-    miscalibrated: float = 0.0  # the probability that the beam is far from its pixel
+    # More variance of the range, as a share, which holds if the laser is right about the calibration.
+    scale_variance: float = 0.0
 
 
 @dataclass(slots=True, eq=False)

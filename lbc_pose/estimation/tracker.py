@@ -189,7 +189,7 @@ class Tracker:
         laser_objection = laser_fault = None
         if self._ranging:
             self._ranging.add_to(lasting, fit.pose)
-            variance = lasting.covariance.item(2, 2) / fit.pose.distance**2
+            variance = lasting.covariance.item(2, 2) / fit.pose.distance**2 + lasting.scale_variance
             laser_objection, laser_fault = self._ranging.verdict(frame.stamp_ns, variance)
             calibration[len(CAMERA_TERMS) :] = self._ranging.alignment.estimate[: len(LASER_TERMS)]
             if self._ranging.has_seen_ship and not (

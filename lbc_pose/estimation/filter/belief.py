@@ -8,7 +8,7 @@ import numpy as np
 from lbc_pose.compiled import kernel
 from lbc_pose.estimation.filter import motion
 from lbc_pose.estimation.filter.motion import CAMERA_RATE, SIZE, TURN, VELOCITY, VIEWPOINT
-from lbc_pose.estimation.integrity.protection import Risk, protect, viewpoint_gradient
+from lbc_pose.estimation.integrity.protection import protect, viewpoint_gradient
 from lbc_pose.estimation.results import Track
 from lbc_pose.estimation.sensors import kalman
 from lbc_pose.estimation.sensors.inertial import Inertia
@@ -171,8 +171,8 @@ def publish(
     lasting: np.ndarray,
     part_faults: np.ndarray,
     laser_rows: np.ndarray,
-    miscalibrated: float,
-    risks: tuple[Risk, Risk, Risk, Risk],
+    scale_variance: float,
+    risks: np.ndarray,
     rotation: np.ndarray,
     translation: np.ndarray,
     rates: np.ndarray,
@@ -184,7 +184,7 @@ def publish(
     turn = matrix_of(state_rotation)
     pose = turn, motion.outputs(turn, vector, rates, jacobian)
     add_covariance(joint, jacobian, covariance)
-    protect(pose, joint, lasting, part_faults, laser_rows, miscalibrated, risks, step, fused, levels)
+    protect(pose, joint, lasting, part_faults, laser_rows, scale_variance, risks, step, fused, levels)
     put_rigid(rotation, translation, step_pose(pose, step, 1.0))
     for i in range(6):
         for j in range(6):

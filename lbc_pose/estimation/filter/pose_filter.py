@@ -258,7 +258,7 @@ class PoseFilter:
         rates, joint, levels = np.empty(9), np.zeros((motion.OUTPUTS, motion.OUTPUTS)), np.zeros(4)
         publish(
             *(belief.rotation, belief.vector, belief.covariance, lasting.covariance, lasting.part_faults),
-            *(lasting.laser_rows, lasting.miscalibrated, settings.risks(lasting.miscalibrated)),
+            *(lasting.laser_rows, lasting.scale_variance, settings.risks),
             *(pose.rotation, pose.translation, rates, joint, levels),
         )
         protection = Protection(*levels.tolist())

@@ -1,12 +1,12 @@
 """Protection levels by solution separation, and the alert limits that a valid pose must keep inside.
 
-Each hypothesis has its own solution: all is well; one part of the ship is out of place; the laser is wrong;
-the focal length is. The level is the largest of their distances from ours, each plus its own error bound.
+Each hypothesis (all is well; one part of the ship is out of place; the laser is wrong) has its own solution.
+The level is the largest, over the hypotheses, of that solution's distance from ours plus its own error bound.
 """
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -22,11 +22,7 @@ from lbc_pose.settings import setting
 
 # In one approach: of some part of the ship being out of place; of a laser that lies, yet passes its own test.
 PART_PRIOR, LASER_PRIOR = 0.02, 0.01
-# A beam far from its pixel shows a bad calibration: the sigma of its focal length, and how often that is bad.
-WIDE_FOCAL, LENS_SHARE = 0.01, 0.2
 NEAR_DECK = 50.0  # metres, within which the limit on rotation is doubled
-
-Risk = tuple[float, float]  # the squared normal quantile, and the weight of an error's lesser axes
 
 
 @dataclass(frozen=True)
@@ -51,9 +47,13 @@ class AlertLimits:
         shift, turn = np.linalg.norm(pose.minus(truth).reshape(2, 3), axis=1)
         return not (shift <= self.translation(truth.distance) and turn <= self.rotation(truth.distance))
 
-    def risks(self, miscalibrated: float) -> tuple[Risk, Risk, Risk, Risk]:
-        """For no fault, a part's, the laser's and the focal length's."""
-        return _risks(self.integrity_risk, miscalibrated)
+    @cached_property
+    def risks(self) -> np.ndarray:
+        """For no fault, a part's and the laser's: the squared normal quantile, and lesser axes' weight."""
+        risks = [min(self.integrity_risk / prior, 1.0) for prior in (1.0, PART_PRIOR, LASER_PRIOR)]
+        squares = [NormalDist().inv_cdf(risk / 2) ** 2 for risk in risks]
+        # The weight makes the bound exact for a round error in a plane, whose quantile is -2 ln(risk).
+        return np.array([(k, -2 * math.log(risk) - k) for k, risk in zip(squares, risks, strict=True)])
 
     def objection(self, protection: Protection, distance: float) -> Objection | None:
         if not protection.rotation < (limit := self.rotation(distance + protection.translation)):
@@ -65,17 +65,6 @@ class AlertLimits:
         return None
 
 
-@lru_cache(maxsize=8)
-def _risks(integrity_risk: float, miscalibrated: float) -> tuple[Risk, Risk, Risk, Risk]:
-    def risk_for(prior: float) -> Risk:
-        risk = integrity_risk / max(prior, integrity_risk)
-        square = NormalDist().inv_cdf(risk / 2) ** 2
-        # The weight makes the bound exact for a round error in a plane, whose quantile is -2 ln(risk).
-        return square, -2 * math.log(risk) - square
-
-    return risk_for(1.0), risk_for(PART_PRIOR), risk_for(LASER_PRIOR), risk_for(LENS_SHARE * miscalibrated)
-
-
 @allocating_helper
 def protect(
     pose: Rigid,
@@ -83,23 +72,20 @@ def protect(
     lasting: np.ndarray,
     part_faults: np.ndarray,
     laser_rows: np.ndarray,
-    miscalibrated: float,
-    risks: tuple[Risk, Risk, Risk, Risk],
+    scale_variance: float,
+    risks: np.ndarray,
     step: np.ndarray,
     fused: np.ndarray,
     levels: np.ndarray,
 ) -> None:
     """Write the `step` by which the laser corrects the pose, the lasting covariance then, and the levels."""
     other, spread = np.zeros(6), np.zeros((6, 6))
-    _widen_scale(pose, lasting, miscalibrated * WIDE_FOCAL**2, fused)
+    _widen_scale(pose, lasting, scale_variance, fused)
     _hear_laser(laser_rows, step, fused)
     _raise_levels(pose, step, step, changing, fused, risks[0], levels)
     _raise_levels(pose, step, other, changing, lasting, risks[2], levels)
-    _widen_scale(pose, lasting, WIDE_FOCAL**2, spread)
-    _hear_laser(laser_rows, other, spread)
-    _raise_levels(pose, step, other, changing, spread, risks[3], levels)
     for fault in part_faults:
-        _widen_scale(pose, lasting, miscalibrated * WIDE_FOCAL**2, spread)
+        _widen_scale(pose, lasting, scale_variance, spread)
         for a in range(6):
             other[a] = fault[0, a]
             for b in range(6):
@@ -110,7 +96,7 @@ def protect(
 
 
 @helper
-def radius(covariance: np.ndarray, first: int, risk: Risk) -> float:
+def radius(covariance: np.ndarray, first: int, risk: np.ndarray) -> float:
     """That a three-dimensional normal error stays within, by the largest eigenvalue and the sum of all."""
     total = square = 0.0
     for a in range(first, first + 3):
@@ -155,7 +141,7 @@ def _raise_levels(
     other: np.ndarray,
     changing: np.ndarray,
     lasting: np.ndarray,
-    risk: Risk,
+    risk: np.ndarray,
     levels: np.ndarray,
 ) -> None:
     apart, total, gradient = np.zeros(6), np.zeros((6, 6)), np.zeros(6)

@@ -20,7 +20,7 @@ from lbc_pose.ship.model import Ship
 from lbc_pose.ship.rays import Tree, cast_ray
 
 RIGHT, DOWN, CLOCK, BIAS, SCALE, SIZE = range(6)
-USUAL_FILTERS, WIDE_FILTERS = 48, 336
+USUAL_FILTERS, CROWDED_FILTERS, WIDE_FILTERS = 48, 48, 336
 # A laser that has been knocked or badly timed: how often, and its sigmas in radians and seconds.
 WIDE_PRIOR, WIDE_DIRECTION, WIDE_CLOCK = 0.02, math.radians(0.3), 0.1
 OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, OTHER_SIZE_SIGMA = 48, 0.005, 0.2
@@ -31,9 +31,13 @@ FROM_SHIP = 0.8  # of the returns of a beam that is on the ship; the rest are of
 # Shares of those: from something that stands before the mesh's surface, and from anywhere along the ship.
 FROM_CLUTTER, FROM_ELSEWHERE = 0.2, 0.05
 CLUTTER_HEIGHT, CLUTTER_LENGTHS = 1.0, 0.04  # how far it stands off: in metres, and at least in ship lengths
+# Rails and loads that the mesh lacks stay there, and shorten return after return alike, as a beam turned down
+# would. How often they do, and their most height in metres.
+CROWDED_PRIOR, CROWD_HEIGHT = 0.2, 2.0
 LASTING = 2.0  # errors of pose and shape last over several returns, so each counts for this much less
 TILT_SIGMA, RANGE_SIGMA = 0.03, 0.0015  # of the return's distance from the spot; of one frame's range
 NEGLIGIBLE = 10.0  # the log of the ratio of weights at which a filter is left out
+SLIGHT, CLEAR_RATIO = 4.0, 10.0
 # The unknowns that correct the camera's pose. RIGHT shows only at a few edges, too roughly for that.
 OF_POSE = [DOWN, SCALE]
 
@@ -42,21 +46,22 @@ class Bank(NamedTuple):
     means: np.ndarray
     covariances: np.ndarray
     log_weights: np.ndarray
+    raised: np.ndarray  # metres by which each takes the ship to stand above its mesh
 
     @staticmethod
-    def spread(groups: list[tuple[int, float, np.ndarray, tuple[float, ...]]]) -> "Bank":
-        """Each group has a count, a probability, its prior's sigmas, and the share of those in each filter.
+    def spread(groups: list[tuple[int, float, np.ndarray, tuple[float, ...], float]]) -> "Bank":
+        """Each group has a count, a probability, its prior's sigmas, each filter's share, and a height.
 
         What a filter's own sigma leaves of the prior is covered by where the filters start.
         """
-        counts, chances, priors, own = (np.array(column) for column in zip(*groups, strict=True))
+        counts, chances, priors, own, heights = (np.array(column) for column in zip(*groups, strict=True))
         priors, own = priors.repeat(counts, axis=0), own.repeat(counts, axis=0)
         draws = np.random.default_rng(0).standard_normal((len(priors) // 2, SIZE)).repeat(2, axis=0)
         draws[::2] *= -1
         covariances = np.eye(SIZE) * (priors * own)[:, None] ** 2
-        return Bank(
-            draws * priors * np.sqrt(1 - own**2), covariances, np.log(chances / counts).repeat(counts)
-        )
+        means, log_weights = draws * priors * np.sqrt(1 - own**2), np.log(chances / counts).repeat(counts)
+        raised = [np.linspace(0.0, height, count) for height, count in zip(heights, counts, strict=True)]
+        return Bank(means, covariances, log_weights, np.concatenate(raised))
 
 
 class Shown(NamedTuple):
@@ -70,7 +75,6 @@ class Shown(NamedTuple):
 class Weighing(NamedTuple):
     ratio: float  # how much likelier a return is from the ship, where the camera puts it, than from anything
     residual: float  # metres by which it is longer than the bank expected
-    doubt: float  # what it adds to the log of the odds that the laser is one of the wide kind
 
 
 class Alignment:
@@ -82,10 +86,12 @@ class Alignment:
         self._ship_length, self._shape, self._sigma = ship.length, shape, float(laser.sigma)
         self._usual = np.array([direction_sigma, direction_sigma, clock_sigma, laser.sigma, SCALE_SIGMA])
         wide = np.maximum([WIDE_DIRECTION, WIDE_DIRECTION, WIDE_CLOCK, 0, 0], self._usual)
+        usual = self._usual, (0.7, 0.45, 0.7, 1, 1)
         self._ours = Bank.spread(
             [
-                (USUAL_FILTERS, 1 - WIDE_PRIOR, self._usual, (0.7, 0.45, 0.7, 1, 1)),
-                (WIDE_FILTERS, WIDE_PRIOR, wide, (0.45, 0.15, 0.25, 1, 1)),
+                (USUAL_FILTERS, 1 - CROWDED_PRIOR - WIDE_PRIOR, *usual, 0.0),
+                (CROWDED_FILTERS, CROWDED_PRIOR, *usual, CROWD_HEIGHT),
+                (WIDE_FILTERS, WIDE_PRIOR, wide, (0.45, 0.15, 0.25, 1, 1), 0.0),
             ]
         )
         self._scale_prior = SCALE_SIGMA**2
@@ -96,7 +102,9 @@ class Alignment:
     def suspect_size(self) -> None:
         """On a flat deck, a beam turned far enough explains any range. So a ship of another size competes."""
         sigmas = np.append(self._usual[:SCALE], OTHER_SIZE_SIGMA)
-        self._others = Bank.spread([(OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, sigmas, (0.9, 0.7, 0.9, 1, 0.15))])
+        self._others = Bank.spread(
+            [(OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, sigmas, (0.9, 0.7, 0.9, 1, 0.15), 0.0)]
+        )
         self._others.log_weights[:] += self._log_weight
         self.other_size = 0.0  # the share by which the range is wrong, if that is the likelier story
 
@@ -129,12 +137,15 @@ class Alignment:
             *(*self._surface, self._ship_length, self._shape, *self._beam, self._sigma),
             *(float(measured), *poses, range_rate, shake, learn),
         )
-        weighing = Weighing(*_weigh(*given, False, *self._ours))
+        # Filters can only add to the ratio, so a test needs the slight ones only if the rest fall short.
+        weighing = Weighing(*_weigh(*given, False, NEGLIGIBLE if learn else SLIGHT, *self._ours))
+        if not learn and weighing.ratio < CLEAR_RATIO:
+            weighing = Weighing(*_weigh(*given, False, NEGLIGIBLE, *self._ours))
         if learn:
             self._summarise()
-            _weigh(*given, True, *self._others)
+            _weigh(*given, True, NEGLIGIBLE, *self._others)
             other = np.empty((SIZE, 2))
-            log_weight = _moments(*self._others, other, np.empty((SIZE, SIZE)))[0]
+            log_weight = _moments(*self._others[:3], other, np.empty((SIZE, SIZE)))[0]
             likelier, size = (
                 log_weight > self._log_weight - ACQUITTAL * bool(self.other_size),
                 other[SCALE, 0],
@@ -144,7 +155,7 @@ class Alignment:
 
     def _summarise(self) -> None:
         covariance = np.empty((SIZE, SIZE))
-        self._log_weight, self.knocked = _moments(*self._ours, self.estimate, covariance)
+        self._log_weight, self.knocked = _moments(*self._ours[:3], self.estimate, covariance)
         direction = math.sqrt(self._usual[DOWN] ** 2 + self.knocked * WIDE_DIRECTION**2)
         priors = np.array([direction, math.sqrt(self._scale_prior)])
         variances, axes = np.linalg.eigh(covariance[OF_POSE][:, OF_POSE] / priors / priors[:, None])
@@ -216,10 +227,12 @@ def _weigh(
     shake: float,
     learn: bool,
     resized: bool,
+    negligible: float,
     means: np.ndarray,
     covariances: np.ndarray,
     log_weights: np.ndarray,
-) -> tuple[float, float, float]:
+    raised: np.ndarray,
+) -> tuple[float, float]:
     ahead = vector_at(direction, 0)
     right = right_of(ahead)
     down = cross(ahead, right)
@@ -229,12 +242,12 @@ def _weigh(
     stray = (1 - FROM_SHIP) / FROM_SHIP * anything + aboard * FROM_ELSEWHERE / ship_length
     innovation, jacobian, noise = np.zeros(1), np.zeros((1, SIZE)), np.zeros((1, 1))
     best, total, explained, on_ship, missed = -math.inf, 0.0, 0.0, 0.0, 0.0
-    kinds = np.full((2, 2), 1e-30)  # the weights of the usual and the wide filters, before and after
     for log_weight in log_weights:
         best = max(best, log_weight)
     for h in range(len(means)):
         mean, likelihood = means[h], 0.0
-        if log_weights[h] < best - NEGLIGIBLE:
+        if log_weights[h] < best - negligible:
+            total += math.exp(log_weights[h] - best) if log_weights[h] >= best - NEGLIGIBLE else 0.0
             log_weights[h] = best - NEGLIGIBLE - 0.01 if learn else log_weights[h]
             continue
         time = min(max(mean[CLOCK], times[0]), times[-1])
@@ -243,7 +256,7 @@ def _weigh(
         gap = times[later] - times[earlier] + 1e-9
         share = (time - times[earlier]) / gap
         aimed = plus(plus(ahead, right, mean[RIGHT]), down, mean[DOWN])
-        start = beam = (0.0, 0.0, 0.0)
+        start, beam = (0.0, 0.0, -raised[h]), (0.0, 0.0, 0.0)
         for frame, weight in ((earlier, 1 - share), (later, share)):
             pose = rigid_of(rotations[frame], translations[frame])
             start_then, beam_then = _in_ship_frame(pose, origin, aimed)
@@ -265,7 +278,8 @@ def _weigh(
                 + (RANGE_SIGMA * distance) ** 2
             )
             short = max(CLUTTER_HEIGHT * abs(grazing), CLUTTER_LENGTHS * ship_length)
-            surface, clutter = _densities(covariances[h], innovation, jacobian, noise, short)
+            spread = math.sqrt(noise[0, 0] + variance_along(row, covariances[h]))
+            surface, clutter = _densities(innovation[0], spread, short)
             likelihood = surface + clutter
             believed = surface / (likelihood + stray)
             if learn and believed > 1e-4:
@@ -275,27 +289,16 @@ def _weigh(
         total, explained = total + weight, explained + weight * likelihood * (abs(mean[SCALE]) < SAME_SIZE)
         if expected < math.inf:
             on_ship, missed = on_ship + weight, missed + weight * innovation[0]
-        gain, kind = math.log(1 + likelihood / stray) / LASTING, int(h >= USUAL_FILTERS)
-        kinds[kind, 0], kinds[kind, 1] = kinds[kind, 0] + weight, kinds[kind, 1] + weight * math.exp(gain)
         if learn:
-            log_weights[h] += gain
-    doubt = math.log(kinds[1, 1] / kinds[1, 0] * kinds[0, 0] / kinds[0, 1])
-    return explained / total / anything, missed / on_ship, doubt
+            log_weights[h] += math.log(1 + likelihood / stray) / LASTING
+    return explained / total / anything, missed / on_ship
 
 
 @helper
-def _densities(
-    covariance: np.ndarray,
-    innovation: np.ndarray,
-    jacobian: np.ndarray,
-    noise: np.ndarray,
-    short: float,
-) -> tuple[float, float]:
+def _densities(miss: float, sigma: float, short: float) -> tuple[float, float]:
     """Of a return from the mesh's surface, and from clutter, which only ever shortens a range."""
-    sigma = math.sqrt(noise[0, 0] + variance_along(jacobian[0], covariance))
-    density = math.exp(-0.5 * (innovation[0] / sigma) ** 2) / (sigma * math.sqrt(2 * math.pi))
-    before = 0.5 * math.erfc(innovation[0] / (sigma * math.sqrt(2)))
-    clutter = before * math.exp(min(innovation[0], 0.0) / short) / short
+    density = math.exp(-0.5 * (miss / sigma) ** 2) / (sigma * math.sqrt(2 * math.pi))
+    clutter = 0.5 * math.erfc(miss / (sigma * math.sqrt(2))) * math.exp(min(miss, 0.0) / short) / short
     return (1 - FROM_CLUTTER - FROM_ELSEWHERE) * density, FROM_CLUTTER * clutter
 
 
@@ -336,7 +339,7 @@ def _moments(
     for h in range(len(means)):
         if log_weights[h] >= best - NEGLIGIBLE:
             weight = math.exp(log_weights[h] - best)
-            total, wide = total + weight, wide + weight * (h >= USUAL_FILTERS)
+            total, wide = total + weight, wide + weight * (h >= USUAL_FILTERS + CROWDED_FILTERS)
             for a in range(SIZE):
                 estimate[a, 0] += weight * means[h, a]
                 for b in range(SIZE):

@@ -12,9 +12,8 @@ import numpy as np
 
 from lbc_pose.compiled import kernel
 from lbc_pose.estimation.fitting.unknowns import ModelSettings
-from lbc_pose.estimation.integrity.protection import WIDE_FOCAL
 from lbc_pose.estimation.results import LastingError
-from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, WIDE_PRIOR, Alignment, Weighing
+from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, Alignment, Weighing
 from lbc_pose.estimation.sensors.laser import right_of
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tally import USED, Tally
@@ -37,6 +36,7 @@ CLUTTER = 0.004  # of the ship's length: what nets, cargo and a sagging deck do 
 STEEP, WAVES = 0.5, 3.0  # the sine of such a beam; metres from the waterline that the sea may be
 VIEW_DRIFT = 0.001  # sigma of the change in the camera's error of range, in one new view
 
+WIDE_FOCAL = 0.01  # the sigma of the focal length in a bad calibration
 ASKEW = 0.02  # radians by which the camera's pointing may err otherwise at the beam, for each from the spot
 ALIKE, ABOARD = 0.1, 0.5  # returns' scatter as a share of their excess; that as a share of the ship's length
 WANDER_S = 2.0  # in which it also changes by one frame's own sigma
@@ -51,14 +51,13 @@ class Ranging:
         self._ship, self._laser, self._settings, self._timeout_s = ship, laser, settings, timeout_s
         self._fresh: deque[RangeReading] = deque(maxlen=MAX_WAITING)  # to be tested against the camera
         self._ripening: deque[RangeReading] = deque(maxlen=MAX_WAITING)  # to be learnt from
-        self._doubts: deque[float] = deque(maxlen=MAX_WAITING)  # the newest are theirs; see `Weighing`
         self._last_ranges: deque[float] = deque(maxlen=3)
         self._excesses: deque[float] = deque(maxlen=9)
         self._heard_ns: int | None = None
         self._first_frame_ns: int | None = None
         self._evidence = self._aside_s = self._blind_s = 0.0
         self._established = self._excused = False
-        self._stamp_ns, self._distance, self._knocked = 0, 1.0, WIDE_PRIOR
+        self._stamp_ns, self._distance = 0, 1.0
         self._beam = np.asarray(laser.direction, float)
         self.tally = Tally()
         self.residual = math.nan  # of the newest return that the course's last frame used
@@ -102,8 +101,8 @@ class Ranging:
 
         One far from its pixel shows a bad calibration, which is the laser's or the camera's.
         """
-        lasting.miscalibrated = self._knocked
-        pointing = self._knocked * WIDE_DIRECTION**2 / 2
+        lasting.scale_variance = self.alignment.knocked * WIDE_FOCAL**2
+        pointing = self.alignment.knocked * WIDE_DIRECTION**2 / 2
         _add_pointing(lasting.covariance, pose.translation, pointing)
         if len(self.alignment.shown.rows) and not self._has_slipped:
             lasting.laser_rows = np.zeros((len(self.alignment.shown.rows), 7))
@@ -153,11 +152,6 @@ class Ranging:
         ripe = _due(self._ripening, course.stamp_ns - CLOCK_REACH_NS) if learn else []
         for reading in ripe[-RETURNS_A_FRAME:]:
             self._weigh(reading, course, learn=True)
-        if due or ripe:  # a pose cannot wait for the returns to ripen
-            while len(self._doubts) > len(self._ripening):
-                self._doubts.popleft()
-            learnt, doubt = self.alignment.knocked, math.exp(min(sum(self._doubts), ESTABLISHED))
-            self._knocked = learnt * doubt / (learnt * doubt + 1 - learnt + 1e-300)
 
     def verdict(self, stamp_ns: int, camera_variance: float) -> tuple[Objection | None, Objection | None]:
         """What stops the pose being valid, and what is wrong with the laser even if nothing does.
@@ -168,7 +162,6 @@ class Ranging:
         if fault and self._timeout_s:
             return fault, fault
         excess, information = self.excess
-        camera_variance += self._knocked * WIDE_FOCAL**2
         if excess**2 * information > SCALE_CHI_SQUARE * (1 + camera_variance * information):
             return (_disagreement(excess),) * 2
         if self.alignment.other_size:
@@ -224,7 +217,6 @@ class Ranging:
             self._excesses.append((reading.range - expected) / course.pose.distance)
         if self._evidence > 0 or not self._established:
             self._ripening.append(reading)
-            self._doubts.append(weighing.doubt)
 
     def _is_from_sea(self, measured: float, pose: Pose, expected: float) -> bool:
         """A steep beam that just misses the deck's edge reads the sea, which would pass for a larger ship."""

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from scipy.stats import norm
 
-from lbc_pose.estimation.integrity.protection import LENS_SHARE, WIDE_FOCAL, AlertLimits, protect, radius
+from lbc_pose.estimation.integrity.protection import AlertLimits, protect, radius
 from lbc_pose.estimation.results import Protection
 from lbc_pose.geometry.pose import Pose
 
@@ -13,11 +12,11 @@ POSE = Pose.looking_at(np.array([-1000.0, 30.0, 70.0]), np.zeros(3))
 def test_an_error_passes_its_bound_as_rarely_as_the_risk_says(sigmas):
     limits = AlertLimits()
     errors = np.linalg.norm(np.random.default_rng(0).normal(0, sigmas, (400_000, 3)), axis=1)
-    bound = radius(np.diag(np.square(sigmas)), 0, limits.risks(0.0)[0])
+    bound = radius(np.diag(np.square(sigmas)), 0, limits.risks[0])
     assert 0.2 < (errors > bound).mean() / limits.integrity_risk < 1.2
 
 
-def protected(excess=None, fault=0.0, miscalibrated=0.0):
+def protected(excess=None, fault=0.0, scale_variance=0.0):
     """The step and the levels, with a laser that finds the range longer by `excess`, to a metre in 10 km."""
     lasting = np.diag([0.1, 0.1, 3.0, 1e-3, 1e-3, 1e-3]) ** 2
     step, levels, faults = np.zeros(6), np.zeros(4), np.zeros((1, 4, 6))
@@ -25,8 +24,8 @@ def protected(excess=None, fault=0.0, miscalibrated=0.0):
     rows = (
         np.zeros((0, 7)) if excess is None else 1e4 * np.array([[0, 0, 1 / POSE.distance, 0, 0, 0, excess]])
     )
-    pose, risks = (POSE.rotation.tolist(), POSE.translation), AlertLimits().risks(miscalibrated)
-    protect(pose, 0 * lasting, lasting, faults, rows, miscalibrated, risks, step, 0 * lasting, levels)
+    pose, risks = (POSE.rotation.tolist(), POSE.translation), AlertLimits().risks
+    protect(pose, 0 * lasting, lasting, faults, rows, scale_variance, risks, step, 0 * lasting, levels)
     return step, levels
 
 
@@ -38,15 +37,7 @@ def test_the_level_covers_a_lying_laser_and_a_part_out_of_place():
 
 
 def test_a_doubt_of_the_focal_length_widens_the_level_until_the_laser_has_fixed_the_scale():
-    assert protected(miscalibrated=1.0)[1][0] > 30 > 10 > protected(0.0, miscalibrated=1.0)[1][0]
-
-
-@pytest.mark.parametrize("miscalibrated", [0.02, 0.1, 0.5])
-def test_a_small_chance_of_a_bad_lens_is_bounded_by_its_own_tail(miscalibrated):
-    """The mixture's variance alone would give a level that the bad lens passes far too often."""
-    level = protected(miscalibrated=miscalibrated)[1][0]
-    passed = 2 * norm.sf(level / np.hypot(3.0, WIDE_FOCAL * POSE.distance))
-    assert LENS_SHARE * miscalibrated * passed <= AlertLimits().integrity_risk
+    assert protected(scale_variance=1e-4)[1][0] > 30 > 10 > protected(0.0, scale_variance=1e-4)[1][0]
 
 
 def test_the_wider_limit_on_rotation_starts_where_the_range_is_surely_short():
