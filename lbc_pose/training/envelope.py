@@ -16,6 +16,8 @@ DISTORTED_SHARE, DISTORTED_FROM = 0.4, 45.0  # of the lenses wider than this man
 MAX_BANK = 35.0
 MARGIN_SHARE = 0.2  # of the views lie in an envelope twice as wide
 SECTOR_SHARE = 0.2  # of the views of a ship that must be found from all round
+# Of the rest, arrivals: a flight must find the whole ship afresh, from these ship lengths off its middle.
+ARRIVAL_SHARE, ARRIVAL_LENGTHS, ARRIVAL_SLOPES = 0.45, (0.65, 2.0), (8.0, 45.0)
 ELSEWHERE_SHARE = 0.3  # of the others, in which a fixed camera faces some other part than the spot
 NEAREST, LOWEST = 0.7, 0.2  # metres from the spot and above it, of an aircraft that stands on the deck
 STEEP_BANK = 55.0  # looking down, any way may be up; the detector tries quarter turns for the rest
@@ -49,6 +51,10 @@ class Envelope:
         anywhere = self.all_round and rng.uniform() > SECTOR_SHARE
         distance, slope, bearing = self._anywhere(rng) if anywhere else self._in_sector(rng)
         eye = distance * approach_direction(slope, bearing)
+        if anywhere and rng.uniform() < ARRIVAL_SHARE:
+            eye = _arrival(rng, ship)
+            distance = float(np.linalg.norm(eye))
+            slope = np.arcsin(eye[2] / distance)
         eye[2] += LOWEST if anywhere else 0.002 * ship.length
         most = np.interp(np.degrees(slope), (20.0, 40.0), (MAX_BANK, STEEP_BANK))
         bank = np.radians(most * rng.uniform(-1, 1) * rng.choice([0.3, 1.0]))
@@ -98,3 +104,12 @@ class Envelope:
                 Camera.pinhole(width, height, focal), model="equidistant", distortion=(bend, 0, 0, 0)
             )
         return Camera.pinhole(width, height, width / 2 / np.tan(field / 2))
+
+
+def _arrival(rng: np.random.Generator, ship: Ship) -> np.ndarray:
+    """More often beyond the end away from the spot, from where the superstructure hides most landmarks."""
+    along = ship.mesh.vertices[:, 0]
+    middle = np.array([(along.min() + along.max()) / 2, 0.0, 0.0])
+    bearing = rng.vonmises(np.pi if middle[0] > 0 else 0.0, 1.0)
+    distance = ship.length * np.exp(rng.uniform(*np.log(ARRIVAL_LENGTHS)))
+    return middle + distance * approach_direction(np.radians(rng.uniform(*ARRIVAL_SLOPES)), bearing)

@@ -38,6 +38,16 @@ def test_wide_lenses_are_drawn_only_where_they_can_see_the_ship(ship, ranges, wi
     assert max(fields) == pytest.approx(widest, rel=0.1)
 
 
+def test_an_all_round_ship_is_often_seen_whole_from_close_ahead_of_its_bow():
+    ship, rng = Ship.load(bundled_ship("small_ship")), np.random.default_rng(0)
+    envelope = Envelope.around(ship.sector, (2.5, 150.0))
+    draws = (envelope.draw(rng, ship) for _ in range(1000))
+    x, y, z = np.transpose(
+        [(from_world @ world_from_ship).viewpoint for _, from_world, world_from_ship in draws]
+    )
+    assert np.mean((abs(x - 35) < 10) & (abs(y) < 12) & (z < 20)) > 0.03 and z.min() > 0
+
+
 def test_fitting_out_adds_to_a_ship_and_moves_nothing(ship):
     fitted = [fit_out(ship, np.random.default_rng(seed)) for seed in range(4)]
     assert max(len(each.mesh.faces) for each in fitted) > len(ship.mesh.faces) + 40
