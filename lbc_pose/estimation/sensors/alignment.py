@@ -24,6 +24,7 @@ USUAL_FILTERS, CROWDED_FILTERS, WIDE_FILTERS = 48, 48, 336
 # A laser that has been knocked or badly timed: how often, and its sigmas in radians and seconds.
 WIDE_PRIOR, WIDE_DIRECTION, WIDE_CLOCK = 0.02, math.radians(0.3), 0.1
 OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, OTHER_SIZE_SIGMA = 48, 0.005, 0.2
+SUSPICION = math.log(20)  # a loaded deck can explain a smaller ship's returns too, so one chance in 20 counts
 ACQUITTAL = math.log(1000)  # the odds that clear a ship once it has seemed to be of another size
 SCALE_SIGMA = 0.025  # wider than the camera's own, so that the laser can contradict it
 SAME_SIZE = 2 * SCALE_SIGMA
@@ -106,7 +107,7 @@ class Alignment:
             [(OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, sigmas, (0.9, 0.7, 0.9, 1, 0.15), 0.0)]
         )
         self._others.log_weights[:] += self._log_weight
-        self.other_size = 0.0  # the share by which the range is wrong, if that is the likelier story
+        self.other_size = 0.0  # the share by which the range is wrong, if that story is likely
 
     @property
     def excess(self) -> tuple[float, float]:
@@ -146,11 +147,9 @@ class Alignment:
             _weigh(*given, True, NEGLIGIBLE, *self._others)
             other = np.empty((SIZE, 2))
             log_weight = _moments(*self._others[:3], other, np.empty((SIZE, SIZE)))[0]
-            likelier, size = (
-                log_weight > self._log_weight - ACQUITTAL * bool(self.other_size),
-                other[SCALE, 0],
-            )
-            self.other_size = float(size) if likelier and abs(size) > SAME_SIZE else 0.0
+            margin, size = ACQUITTAL if self.other_size else SUSPICION, other.item(SCALE, 0)
+            is_suspect = log_weight > self._log_weight - margin and abs(size) > SAME_SIZE
+            self.other_size = size if is_suspect else 0.0
         return weighing
 
     def _summarise(self) -> None:
@@ -161,7 +160,7 @@ class Alignment:
         variances, axes = np.linalg.eigh(covariance[OF_POSE][:, OF_POSE] / priors / priors[:, None])
         # As in `excess`, but along each axis. On a flat deck only one mixture of DOWN and SCALE shows.
         shown = variances < 0.5
-        rows, variances = axes.T[shown] / priors, variances[shown]
+        rows, variances = np.ascontiguousarray(axes.T[shown] / priors), variances[shown]
         self.shown = Shown(
             rows, rows @ self.estimate[OF_POSE, 0] / (1 - variances), variances / (1 - variances)
         )

@@ -104,7 +104,7 @@ class Ranging:
         lasting.scale_variance = self.alignment.knocked * WIDE_FOCAL**2
         pointing = self.alignment.knocked * WIDE_DIRECTION**2 / 2
         _add_pointing(lasting.covariance, pose.translation, pointing)
-        if len(self.alignment.shown.rows) and not self._has_slipped:
+        if not self._has_slipped:
             lasting.laser_rows = np.zeros((len(self.alignment.shown.rows), 7))
             noises = self._drift**2 + pointing, self._clutter**2
             write_rows(*self.alignment.shown, *noises, self._beam, pose.translation, lasting.laser_rows)

@@ -216,9 +216,10 @@ class Pursuit:
         self.rivalry = Rivalry(self._follower)
         self._on_begin()
         if self._ranging:
-            self._ranging.restart(
-                keep_doubt=bool(last and abs(last.pose.distance / fit.pose.distance - 1) < LEAP)
-            )
+            # What the laser said against edges that chance had put there is nothing against this track.
+            was_ship = last and last.evidence > CHANCE_EVIDENCE
+            is_near = last and abs(last.pose.distance / fit.pose.distance - 1) < LEAP
+            self._ranging.restart(keep_doubt=bool(was_ship and is_near))
         self._accept(fit, afresh=True)
         return fit
 
