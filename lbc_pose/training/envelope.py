@@ -52,9 +52,9 @@ class Envelope:
         distance, slope, bearing = self._anywhere(rng) if anywhere else self._in_sector(rng)
         eye = distance * approach_direction(slope, bearing)
         if anywhere and rng.uniform() < ARRIVAL_SHARE:
-            eye = _arrival(rng, ship)
-            distance = float(np.linalg.norm(eye))
-            slope = np.arcsin(eye[2] / distance)
+            arrival = _arrival(rng, ship)
+            if (away := float(np.linalg.norm(arrival))) < self.ranges[1]:
+                eye, distance, slope = arrival, away, np.arcsin(arrival[2] / away)
         eye[2] += LOWEST if anywhere else 0.002 * ship.length
         most = np.interp(np.degrees(slope), (20.0, 40.0), (MAX_BANK, STEEP_BANK))
         bank = np.radians(most * rng.uniform(-1, 1) * rng.choice([0.3, 1.0]))
