@@ -20,11 +20,11 @@ from lbc_pose.ship.model import Ship
 from lbc_pose.ship.rays import Tree, cast_ray
 
 RIGHT, DOWN, CLOCK, BIAS, SCALE, SIZE = range(6)
-USUAL_FILTERS, CROWDED_FILTERS, WIDE_FILTERS = 48, 48, 336
+USUAL_FILTERS, WIDE_FILTERS = 48, 336
 # A laser that has been knocked or badly timed: how often, and its sigmas in radians and seconds.
 WIDE_PRIOR, WIDE_DIRECTION, WIDE_CLOCK = 0.02, math.radians(0.3), 0.1
 OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, OTHER_SIZE_SIGMA = 48, 0.005, 0.2
-SUSPICION = math.log(20)  # a loaded deck can explain a smaller ship's returns too, so one chance in 20 counts
+SUSPICION = math.log(20)  # a grazing beam never proves another size, so one chance in 20 stops the pose
 ACQUITTAL = math.log(1000)  # the odds that clear a ship once it has seemed to be of another size
 SCALE_SIGMA = 0.025  # wider than the camera's own, so that the laser can contradict it
 SAME_SIZE = 2 * SCALE_SIGMA
@@ -32,9 +32,6 @@ FROM_SHIP = 0.8  # of the returns of a beam that is on the ship; the rest are of
 # Shares of those: from something that stands before the mesh's surface, and from anywhere along the ship.
 FROM_CLUTTER, FROM_ELSEWHERE = 0.2, 0.05
 CLUTTER_HEIGHT, CLUTTER_LENGTHS = 1.0, 0.04  # how far it stands off: in metres, and at least in ship lengths
-# Rails and loads that the mesh lacks stay there, and shorten return after return alike, as a beam turned down
-# would. How often they do, and their most height in metres.
-CROWDED_PRIOR, CROWD_HEIGHT = 0.2, 2.0
 LASTING = 2.0  # errors of pose and shape last over several returns, so each counts for this much less
 TILT_SIGMA, RANGE_SIGMA = 0.03, 0.0015  # of the return's distance from the spot; of one frame's range
 NEGLIGIBLE = 10.0  # the log of the ratio of weights at which a filter is left out
@@ -47,22 +44,21 @@ class Bank(NamedTuple):
     means: np.ndarray
     covariances: np.ndarray
     log_weights: np.ndarray
-    raised: np.ndarray  # metres by which each takes the ship to stand above its mesh
 
     @staticmethod
-    def spread(groups: list[tuple[int, float, np.ndarray, tuple[float, ...], float]]) -> "Bank":
-        """Each group has a count, a probability, its prior's sigmas, each filter's share, and a height.
+    def spread(groups: list[tuple[int, float, np.ndarray, tuple[float, ...]]]) -> "Bank":
+        """Each group has a count, a probability, its prior's sigmas, and the share of those in each filter.
 
         What a filter's own sigma leaves of the prior is covered by where the filters start.
         """
-        counts, chances, priors, own, heights = (np.array(column) for column in zip(*groups, strict=True))
+        counts, chances, priors, own = (np.array(column) for column in zip(*groups, strict=True))
         priors, own = priors.repeat(counts, axis=0), own.repeat(counts, axis=0)
         draws = np.random.default_rng(0).standard_normal((len(priors) // 2, SIZE)).repeat(2, axis=0)
         draws[::2] *= -1
         covariances = np.eye(SIZE) * (priors * own)[:, None] ** 2
-        means, log_weights = draws * priors * np.sqrt(1 - own**2), np.log(chances / counts).repeat(counts)
-        raised = [np.linspace(0.0, height, count) for height, count in zip(heights, counts, strict=True)]
-        return Bank(means, covariances, log_weights, np.concatenate(raised))
+        return Bank(
+            draws * priors * np.sqrt(1 - own**2), covariances, np.log(chances / counts).repeat(counts)
+        )
 
 
 class Shown(NamedTuple):
@@ -87,12 +83,10 @@ class Alignment:
         self._ship_length, self._shape, self._sigma = ship.length, shape, float(laser.sigma)
         self._usual = np.array([direction_sigma, direction_sigma, clock_sigma, laser.sigma, SCALE_SIGMA])
         wide = np.maximum([WIDE_DIRECTION, WIDE_DIRECTION, WIDE_CLOCK, 0, 0], self._usual)
-        usual = self._usual, (0.7, 0.45, 0.7, 1, 1)
         self._ours = Bank.spread(
             [
-                (USUAL_FILTERS, 1 - CROWDED_PRIOR - WIDE_PRIOR, *usual, 0.0),
-                (CROWDED_FILTERS, CROWDED_PRIOR, *usual, CROWD_HEIGHT),
-                (WIDE_FILTERS, WIDE_PRIOR, wide, (0.45, 0.15, 0.25, 1, 1), 0.0),
+                (USUAL_FILTERS, 1 - WIDE_PRIOR, self._usual, (0.7, 0.45, 0.7, 1, 1)),
+                (WIDE_FILTERS, WIDE_PRIOR, wide, (0.45, 0.15, 0.25, 1, 1)),
             ]
         )
         self._scale_prior = SCALE_SIGMA**2
@@ -103,9 +97,7 @@ class Alignment:
     def suspect_size(self) -> None:
         """On a flat deck, a beam turned far enough explains any range. So a ship of another size competes."""
         sigmas = np.append(self._usual[:SCALE], OTHER_SIZE_SIGMA)
-        self._others = Bank.spread(
-            [(OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, sigmas, (0.9, 0.7, 0.9, 1, 0.15), 0.0)]
-        )
+        self._others = Bank.spread([(OTHER_SIZE_FILTERS, OTHER_SIZE_PRIOR, sigmas, (0.9, 0.7, 0.9, 1, 0.15))])
         self._others.log_weights[:] += self._log_weight
         self.other_size = 0.0  # the share by which the range is wrong, if that story is likely
 
@@ -146,7 +138,7 @@ class Alignment:
             self._summarise()
             _weigh(*given, True, NEGLIGIBLE, *self._others)
             other = np.empty((SIZE, 2))
-            log_weight = _moments(*self._others[:3], other, np.empty((SIZE, SIZE)))[0]
+            log_weight = _moments(*self._others, other, np.empty((SIZE, SIZE)))[0]
             margin, size = ACQUITTAL if self.other_size else SUSPICION, other.item(SCALE, 0)
             is_suspect = log_weight > self._log_weight - margin and abs(size) > SAME_SIZE
             self.other_size = size if is_suspect else 0.0
@@ -154,7 +146,7 @@ class Alignment:
 
     def _summarise(self) -> None:
         covariance = np.empty((SIZE, SIZE))
-        self._log_weight, self.knocked = _moments(*self._ours[:3], self.estimate, covariance)
+        self._log_weight, self.knocked = _moments(*self._ours, self.estimate, covariance)
         direction = math.sqrt(self._usual[DOWN] ** 2 + self.knocked * WIDE_DIRECTION**2)
         priors = np.array([direction, math.sqrt(self._scale_prior)])
         variances, axes = np.linalg.eigh(covariance[OF_POSE][:, OF_POSE] / priors / priors[:, None])
@@ -230,7 +222,6 @@ def _weigh(
     means: np.ndarray,
     covariances: np.ndarray,
     log_weights: np.ndarray,
-    raised: np.ndarray,
 ) -> tuple[float, float]:
     ahead = vector_at(direction, 0)
     right = right_of(ahead)
@@ -255,7 +246,7 @@ def _weigh(
         gap = times[later] - times[earlier] + 1e-9
         share = (time - times[earlier]) / gap
         aimed = plus(plus(ahead, right, mean[RIGHT]), down, mean[DOWN])
-        start, beam = (0.0, 0.0, -raised[h]), (0.0, 0.0, 0.0)
+        start = beam = (0.0, 0.0, 0.0)
         for frame, weight in ((earlier, 1 - share), (later, share)):
             pose = rigid_of(rotations[frame], translations[frame])
             start_then, beam_then = _in_ship_frame(pose, origin, aimed)
@@ -338,7 +329,7 @@ def _moments(
     for h in range(len(means)):
         if log_weights[h] >= best - NEGLIGIBLE:
             weight = math.exp(log_weights[h] - best)
-            total, wide = total + weight, wide + weight * (h >= USUAL_FILTERS + CROWDED_FILTERS)
+            total, wide = total + weight, wide + weight * (h >= USUAL_FILTERS)
             for a in range(SIZE):
                 estimate[a, 0] += weight * means[h, a]
                 for b in range(SIZE):

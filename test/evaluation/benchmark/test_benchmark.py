@@ -177,6 +177,7 @@ def test_a_fault_ends_in_a_right_pose_or_an_invalid_one(quick_trial, name):
         ("Other ship: ours mirrored, from the start", 143),
         ("Other ship: ours at 80 % size", 2009),
         ("Other ship: ours at 80 % size, from the start", 3009),
+        ("Other ship: ours at 80 % size, from the start", 10004),
     ],
 )
 def test_clips_in_which_a_wrong_pose_fits_the_edges(name, seed):
