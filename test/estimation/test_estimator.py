@@ -272,4 +272,4 @@ def test_residuals_are_small_and_show_a_laser_that_steps(ship, clean):
     sound, stepped = residuals(0.0), residuals(-3.0)
     assert np.median(sound[:, 0]) < 0.5 < np.median(sound[:, 1])
     first = 25 + np.isfinite(sound[25:, 2]).argmax()
-    assert stepped[first, 2] - sound[first, 2] == pytest.approx(-3.0, abs=0.1)
+    assert stepped[first, 2] - sound[first, 2] == pytest.approx(-3.0, abs=0.01)

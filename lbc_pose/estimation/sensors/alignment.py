@@ -69,11 +69,6 @@ class Shown(NamedTuple):
     variances: np.ndarray
 
 
-class Weighing(NamedTuple):
-    ratio: float  # how much likelier a return is from the ship, where the camera puts it, than from anything
-    residual: float  # metres by which it is longer than the bank expected
-
-
 class Alignment:
     def __init__(
         self, ship: Ship, laser: Laser, direction_sigma: float, clock_sigma: float, shape: float
@@ -92,6 +87,7 @@ class Alignment:
         self._scale_prior = SCALE_SIGMA**2
         self.estimate = np.empty((SIZE, 2))  # each unknown's mean and sigma
         self._summarise()
+        self.residual = math.nan  # metres by which the last return was longer than the bank expected
         self.suspect_size()
 
     def suspect_size(self) -> None:
@@ -124,16 +120,19 @@ class Alignment:
 
     def weigh(
         self, measured: float, poses: tuple[np.ndarray, ...], range_rate: float, shake: float, learn: bool
-    ) -> Weighing:
-        """`poses` are `PoseHistory.around` the return. `shake` is the pointing's error between frames."""
+    ) -> float:
+        """How much likelier the return is to be from the ship, where the camera puts it, than from anything.
+
+        `poses` are `PoseHistory.around` the return. `shake` is the pointing's error between frames.
+        """
         given = (
             *(*self._surface, self._ship_length, self._shape, *self._beam, self._sigma),
             *(float(measured), *poses, range_rate, shake, learn),
         )
         # Filters can only add to the ratio, so a test needs the slight ones only if the rest fall short.
-        weighing = Weighing(*_weigh(*given, False, NEGLIGIBLE if learn else SLIGHT, *self._ours))
-        if not learn and weighing.ratio < CLEAR_RATIO:
-            weighing = Weighing(*_weigh(*given, False, NEGLIGIBLE, *self._ours))
+        ratio, self.residual = _weigh(*given, False, NEGLIGIBLE if learn else SLIGHT, *self._ours)
+        if not learn and ratio < CLEAR_RATIO:
+            ratio = _weigh(*given, False, NEGLIGIBLE, *self._ours)[0]
         if learn:
             self._summarise()
             _weigh(*given, True, NEGLIGIBLE, *self._others)
@@ -142,7 +141,7 @@ class Alignment:
             margin, size = ACQUITTAL if self.other_size else SUSPICION, other.item(SCALE, 0)
             is_suspect = log_weight > self._log_weight - margin and abs(size) > SAME_SIZE
             self.other_size = size if is_suspect else 0.0
-        return weighing
+        return ratio
 
     def _summarise(self) -> None:
         covariance = np.empty((SIZE, SIZE))

@@ -13,7 +13,7 @@ import numpy as np
 from lbc_pose.compiled import kernel
 from lbc_pose.estimation.fitting.unknowns import ModelSettings
 from lbc_pose.estimation.results import LastingError
-from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, Alignment, Weighing
+from lbc_pose.estimation.sensors.alignment import FROM_SHIP, WIDE_DIRECTION, Alignment
 from lbc_pose.estimation.sensors.laser import right_of
 from lbc_pose.estimation.states import Cause, Objection
 from lbc_pose.estimation.tally import USED, Tally
@@ -203,11 +203,12 @@ class Ranging:
         if self._is_from_sea(reading.range, course.pose, expected):
             self.tally.add(ASIDE)
             return
-        if not (weighing := self._weigh(reading, course, learn=False)):
+        ratio = self._weigh(reading, course, learn=False)
+        if ratio is None:
             return
-        ratio, self._blind_s = weighing.ratio, 0.0
+        self._blind_s = 0.0
         self.tally.add(USED if ratio > 1 else STRAY if expected < math.inf else ASIDE)
-        self.residual = weighing.residual if ratio > 1 else self.residual
+        self.residual = self.alignment.residual if ratio > 1 else self.residual
         # A return says nothing against the camera if the beam may well have passed the ship.
         if ratio > 1 or expected < math.inf:
             evidence = self._evidence + math.log(FROM_SHIP * ratio + 1 - FROM_SHIP)
@@ -228,7 +229,7 @@ class Ranging:
         )
         return bool(abs(above_sea) < min(WAVES, abs((expected - measured) * climb)))
 
-    def _weigh(self, reading: RangeReading, course: Course, learn: bool) -> Weighing | None:
+    def _weigh(self, reading: RangeReading, course: Course, learn: bool) -> float | None:
         poses = course.history.around(reading.stamp_ns, CLOCK_REACH_NS)
         if not len(poses[0]):
             return None
